@@ -1,0 +1,199 @@
+"""The Python API. The command line calls the same functions."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgewise.calibration.calibration import Observability
+from edgewise.engine.operations import OPERATIONS
+from edgewise.errors import EdgewiseError, InvalidInput
+from edgewise.governance.audit import SCHEMA as AUDIT_SCHEMA
+from edgewise.governance.audit import run_audit
+from edgewise.governance.completion import plan_completion
+from edgewise.governance.inferred import FORMATS, describe, write_inferred
+from edgewise.governance.report import write_report
+from edgewise.graph.graph import Graph
+from edgewise.graph.reading import read_graph, read_triples
+from edgewise.graph.simulator import simulate
+from edgewise.graph.writers import TABLE_FORMATS, output_format, write_table
+from edgewise.registry import promotion
+from edgewise.registry.fetching import fetch
+from edgewise.registry.promotion import history, rollback
+from edgewise.registry.registering import check_registrable, next_calibration, register
+from edgewise.release.release import Release
+from edgewise.scorers.embedding import CP
+from edgewise.training.evaluation import evaluate
+
+__all__ = [
+    "EdgewiseError",
+    "Model",
+    "bakeoff",
+    "calibrate",
+    "history",
+    "load",
+    "promote",
+    "read_graph",
+    "rollback",
+    "simulate",
+    "train",
+]
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    graph: Graph | PathLike,
+    *,
+    name: str,
+    model: str = "fused",
+    observability: Observability = None,
+    missing: str | None = None,
+    rank: int | None = None,
+    members: Sequence[str] = ("cp",),
+    seed: int = 0,
+) -> Release:
+    """Fit, calibrate and register a new version. `observability` is one number, or one per relation name."""
+    from edgewise.training.pipeline import train_release
+
+    graph = graph if isinstance(graph, Graph) else read_graph(graph)
+    check_registrable(name)
+    release = train_release(
+        graph, model, observability=observability, missing=missing, rank=rank, members=members, seed=seed
+    )
+    return register(release, name)
+
+
+def calibrate(release: Release | str, *, observability: Observability = None) -> Release:
+    """Register a new version that shares the weights, and states other observabilities."""
+    release = release if isinstance(release, Release) else fetch(release)
+    return register(release.recalibrated(observability, next_calibration(release)), str(release.name))
+
+
+def promote(release: Release | str, *, force: bool = False, reason: str | None = None) -> dict[str, Any]:
+    """Make a version the champion. Running servers follow."""
+    ref = f"{release.name}/{release.version}" if isinstance(release, Release) else release
+    return promotion.promote(ref, force=force, reason=reason)
+
+
+def bakeoff(graph: Graph | PathLike, *, models: Sequence[str] = (), seed: int = 0) -> dict[str, Any]:
+    """Compare every scorer and the baselines on one split, and log the table to MLflow."""
+    from edgewise.registry.comparisons import log_bakeoff
+    from edgewise.training.bakeoff import run_bakeoff
+
+    return log_bakeoff(run_bakeoff(graph if isinstance(graph, Graph) else read_graph(graph), models, seed))
+
+
+def load(ref: str) -> "Model":
+    """`NAME` for the champion, `NAME/3` or `NAME@alias`."""
+    return Model(fetch(ref))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A release that answers in this process, as the server does."""
+
+    release: Release
+
+    def call(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
+        """A whole request and reply of the HTTP API: `predict`, `score` or `classify`."""
+        if operation not in OPERATIONS:
+            raise InvalidInput(f"operation must be one of {', '.join(OPERATIONS)}; got {operation!r}.")
+        return OPERATIONS[operation](self.release, request)
+
+    def _one(self, operation: str, item: dict[str, Any], **options: Any) -> dict[str, Any]:
+        result = self.call(operation, {OPERATIONS[operation].items: [item], **options})["results"][0]
+        if "error" in result:
+            raise EdgewiseError.from_json(result)
+        return result
+
+    def predict(
+        self,
+        *,
+        relation: str,
+        head: str | None = None,
+        tail: str | None = None,
+        k: int = 10,
+        include_documented: bool = False,
+        reasons: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The likeliest tails for a head, or heads for a tail."""
+        query = {"head": head, "relation": relation, "tail": tail}
+        return self._one("predict", query, k=k, include_documented=include_documented, reasons=reasons)[
+            "predictions"
+        ]
+
+    def score(self, *, head: str, relation: str, tail: str) -> dict[str, Any]:
+        return self._one("score", {"head": head, "relation": relation, "tail": tail})
+
+    def classify(self, *, head: str, relation: str, tail: str | None = None) -> dict[str, Any]:
+        """An edge's class or, without a tail, the slot's."""
+        return self._one("classify", {"head": head, "relation": relation, "tail": tail})
+
+    def evaluate(self, test: PathLike, *, filters: Iterable[PathLike] = ()) -> dict[str, Any]:
+        """Filtered MRR and Hits@k on a triples file. The release's own graph is always filtered too."""
+        graph = self.release.graph
+        metrics = evaluate(
+            self.release.scorer,
+            read_triples(Path(test), graph),
+            [read_triples(Path(x), graph) for x in filters],
+        )
+        return {"release": self.release.identity} | metrics
+
+    def complete(
+        self,
+        out: PathLike,
+        *,
+        relations: Sequence[str] = (),
+        min_probability: float | None = None,
+        target_precision: float | None = None,
+        top: int | None = None,
+        reasons: bool = False,
+        corpus: str | None = None,
+    ) -> dict[str, Any]:
+        """Write inferred edges, likeliest first, and return the report."""
+        release = self.release
+        output_format(Path(out), FORMATS)
+        plan = plan_completion(
+            release.predictor,
+            release.holdout.edges,
+            relations=[relations] if isinstance(relations, str) else relations,
+            min_probability=min_probability,
+            target_precision=target_precision,
+            top=top,
+        )
+        corpus = corpus or release.graph.provenance.corpus or release.training["data_digest"]
+        write_inferred(Path(out), describe(release.scorer, plan.edges(), corpus=corpus, with_reasons=reasons))
+        report, described = plan.report(), release.describe()
+        scanned = report["inferred"]["by_relation"]
+        return {"release": release.identity, "out": str(out), "corpus": corpus, **report} | {
+            "assumptions": {name: described["relations"][name] for name in scanned},
+            "candidates": {name: x for name, x in described["candidates"].items() if name in scanned},
+        }
+
+    def audit(self, *outs: PathLike) -> dict[str, Any]:
+        """Write the audit as an HTML report or a table, by each path's extension, and return its totals."""
+        release = self.release
+        formats = [output_format(Path(out), (".html", *TABLE_FORMATS)) for out in outs]
+        audit, described = run_audit(release.predictor), release.describe()
+        for out, suffix in zip(outs, formats, strict=True):
+            if suffix == ".html":
+                write_report(Path(out), audit, release.predictor, release.holdout, described)
+            else:
+                write_table(Path(out), AUDIT_SCHEMA, [audit.columns()])
+        assumptions = {x["relation"]: described["relations"][x["relation"]] for x in audit.relations}
+        return {
+            "release": release.identity,
+            "out": list(map(str, outs)),
+            "digests": described["digests"],
+            "assumptions": assumptions,
+        } | audit.summary()
+
+    def components(self, count: int = 5) -> list[dict[str, Any]]:
+        """CP's components as patterns, from a CP release or a fused one with a CP member."""
+        scorer = self.release.scorer
+        for part in (scorer, *getattr(scorer, "members", ())):
+            if isinstance(part, CP):
+                return part.components(count)
+        raise InvalidInput(f"Only CP has components, and this is a {scorer.kind} release.")

@@ -1,0 +1,1 @@
+"""From scores to probabilities that are true of undocumented edges."""

@@ -1,0 +1,172 @@
+"""A calibration: for each relation, a curve and the observability that turns its lift into a probability."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from edgewise.calibration.curve import Curve, fit_curve, overstatement
+from edgewise.calibration.slots import SlotModel, fit_slots, slot_evidence, slot_sizes
+from edgewise.calibration.tally import Tally
+from edgewise.errors import InvalidInput
+from edgewise.graph.graph import Graph
+from edgewise.graph.policy import parse_observability
+
+MIN_HELD_OUT = 100
+MIN_EMPTIED_SLOTS = 50
+MAX_PROBABILITY = 0.99  # an estimate is never a certainty
+BOUND_ERRORS = 2.5
+TARGET_ERRORS = 2.0
+MIN_TARGET_EXAMPLES = 40
+
+Observability = float | Mapping[str, float] | None
+EVERY_RELATION = "*"
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """What the held-out edges showed. Tallies are by relation index."""
+
+    edges: Mapping[int, Tally]
+    slots: Mapping[int, Tally]
+    triples: np.ndarray  # a stable sample of the held-out edges
+    ranks: np.ndarray  # (triples, 2): the filtered rank of each tail and head
+
+
+@dataclass(frozen=True)
+class RelationCalibration:
+    held_out: int = 0
+    curve: Curve | None = None
+    slots: SlotModel | None = None
+    lowest_observability: float = 0.0
+    observability: float | None = None
+    source: str | None = None  # where the observability came from
+    contradicted: float | None = None  # a value stated for all relations that this one's data rules out
+
+    def why_not(self) -> str | None:
+        """Why its edges get no probability."""
+        if self.curve is None:
+            return f"too few edges to calibrate: {self.held_out} held out, {MIN_HELD_OUT} needed"
+        if self.contradicted is not None:
+            return f"observability {self.contradicted:g} is below the {self.lowest_observability:.2f} that the data shows"
+        return "observability is not stated" if self.observability is None else None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
+        if self.curve is None or self.observability is None:
+            return None
+        return np.minimum(MAX_PROBABILITY, self.curve(scores) * unrecorded_odds(self.observability))
+
+    def slot_probabilities(self, scores: np.ndarray) -> np.ndarray | None:
+        """The chance that each empty slot was really filled, from its best candidates' scores."""
+        if self.curve is None or self.slots is None or self.observability is None:
+            return None
+        evidence = slot_evidence(self.curve, scores)
+        return np.minimum(
+            MAX_PROBABILITY, self.slots.probabilities(evidence, unrecorded_odds(self.observability))
+        )
+
+
+@dataclass(frozen=True)
+class Calibration:
+    version: int
+    relations: tuple[RelationCalibration, ...]
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Calibration":
+        """The inverse of serialising the dataclasses field by field."""
+
+        def curve(fields: dict[str, list[float]]) -> Curve:
+            return Curve(np.array(fields["scores"]), np.array(fields["lifts"]))
+
+        def relation(fields: dict[str, Any]) -> RelationCalibration:
+            slots = fields["slots"] and SlotModel(
+                **fields["slots"] | {"curve": curve(fields["slots"]["curve"])}
+            )
+            return RelationCalibration(
+                **fields | {"curve": fields["curve"] and curve(fields["curve"]), "slots": slots}
+            )
+
+        return cls(document["version"], tuple(map(relation, document["relations"])))
+
+
+def unrecorded_odds(observability: float) -> float:
+    return (1 - observability) / observability
+
+
+def fit_calibration(graph: Graph, holdout: Holdout) -> Calibration:
+    """The curves alone. `state_observability` makes probabilities of them."""
+    relations = []
+    for relation in range(graph.relation_count):
+        tally, slots = holdout.edges.get(relation), holdout.slots.get(relation)
+        fitted = RelationCalibration(int(tally.held.sum()) if tally else 0)
+        if tally and fitted.held_out >= MIN_HELD_OUT:
+            fitted = replace(
+                fitted, curve=fit_curve(tally), lowest_observability=_lowest_observability(tally)
+            )
+        if slots and slots.held.sum() >= MIN_EMPTIED_SLOTS:
+            fitted = replace(fitted, slots=fit_slots(slots, slot_sizes(graph, relation)))
+        relations.append(fitted)
+    return Calibration(1, tuple(relations))
+
+
+def _lowest_observability(tally: Tally) -> float:
+    """No probability can pass 1, so a lift of L needs ρ ≥ L / (1 + L)."""
+    lifts, errors = tally.from_top()
+    lift = np.max(lifts * np.exp(-BOUND_ERRORS * errors))
+    return math.floor(100 * lift / (1 + lift)) / 100
+
+
+def resolve_observability(graph: Graph, stated: Observability) -> dict[int | None, float]:
+    """By relation index, with None for a value that covers every relation."""
+    if stated is None:
+        return {}
+    named = stated if isinstance(stated, Mapping) else {EVERY_RELATION: stated}
+    return {
+        None if name == EVERY_RELATION else graph.vocabulary.relation(name): parse_observability(value)
+        for name, value in named.items()
+    }
+
+
+def state_observability(calibration: Calibration, graph: Graph, stated: Observability) -> Calibration:
+    """A relation takes the value named for it, else the one for all, else its earlier one, else the policy's.
+
+    A value that the data rules out is refused. If it was given for all relations, one that isn't critical
+    only goes without probabilities, since many relations are simply always recorded.
+    """
+    given = resolve_observability(graph, stated)
+    relations, refusals = [], []
+    for index, (fitted, rule) in enumerate(zip(calibration.relations, graph.rules, strict=True)):
+        if (value := given.get(index, given.get(None))) is not None:
+            fitted = replace(fitted, observability=value, source="stated", contradicted=None)
+        elif fitted.source is None and rule.observability is not None:
+            fitted = replace(fitted, observability=rule.observability, source="policy")
+        if fitted.observability is not None and fitted.observability < fitted.lowest_observability:
+            name = graph.vocabulary.relations[index]
+            refusals.append(
+                InvalidInput(
+                    f"Observability {fitted.observability:g} for {name} is below what the data shows, which is at "
+                    f"least {fitted.lowest_observability:.2f}: some probabilities would pass 1. State a higher "
+                    f"value, as in --observability {name}=RHO."
+                )
+            )
+            if rule.critical or index in given or None not in given:
+                raise refusals[-1]
+            fitted = replace(fitted, observability=None, contradicted=fitted.observability)
+        relations.append(fitted)
+    if refusals and all(fitted.why_not() for fitted in relations):
+        raise refusals[0]
+    return replace(calibration, relations=tuple(relations))
+
+
+def precision_threshold(tally: Tally, observability: float, target: float) -> tuple[float | None, float]:
+    """The lowest score whose precision meets the target with confidence, and the best precision within reach."""
+    lifts, errors = tally.from_top()
+    lifts /= overstatement(tally, fit_curve(tally)(tally.centre))
+    assured = lifts * np.exp(-TARGET_ERRORS * errors) * unrecorded_odds(observability)
+    assured = np.where(
+        tally.held[::-1].cumsum()[::-1] >= MIN_TARGET_EXAMPLES, assured.clip(max=MAX_PROBABILITY), 0
+    )
+    meeting = np.flatnonzero(assured >= target)
+    return float(tally.lower[meeting[0]]) if len(meeting) else None, float(assured.max())

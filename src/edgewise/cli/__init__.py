@@ -1,0 +1,55 @@
+"""The command line. Commands import the library only when they run, so help is instant."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from edgewise.cli import answers, demo, releases, training
+from edgewise.cli.output import print_json
+from edgewise.errors import EdgewiseError, InvalidInput
+
+app = typer.Typer(
+    help="Find the links an organisation's records are missing, and serve them.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    training.simulate,
+    training.train,
+    training.evaluate,
+    training.bakeoff,
+    releases.calibrate,
+    answers.predict,
+    answers.complete,
+    answers.audit,
+    releases.show,
+    releases.components,
+    releases.promote,
+    releases.rollback,
+    releases.history,
+    releases.serve,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    progress = logging.getLogger("edgewise")
+    progress.addHandler(logging.StreamHandler(sys.stderr))
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    # Unwind as Ctrl-C does, so that scratch files and child processes are cleaned up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="edgewise")
+    except (EdgewiseError, OSError) as error:
+        if isinstance(error, OSError):
+            error = InvalidInput(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        print(f"Error: {error}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print_json(error.as_json())
+        sys.exit(1)

@@ -1,0 +1,129 @@
+"""Commands that ask a release what is missing."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import edgewise
+from edgewise.cli.options import Json, Ref
+from edgewise.cli.output import cell, print_assumptions, print_json, print_table
+from edgewise.errors import EdgewiseError
+
+Reasons = Annotated[bool, Option("--reasons", help="Add the documented paths behind each prediction.")]
+
+
+def predict(
+    ref: Ref,
+    relation: Annotated[str, Option()],
+    head: Annotated[str | None, Option(help="Rank this entity's tails.")] = None,
+    tail: Annotated[str | None, Option(help="Rank this entity's heads.")] = None,
+    k: Annotated[int, Option("--k", "-k")] = 10,
+    reasons: Reasons = False,
+    as_json: Json = False,
+) -> None:
+    """Rank the undocumented answers to one query."""
+    request = {"queries": [{"head": head, "relation": relation, "tail": tail}], "k": k, "reasons": reasons}
+    reply = edgewise.load(ref).call("predict", request)
+    if "error" in (result := reply["results"][0]):
+        raise EdgewiseError.from_json(result)
+    if as_json:
+        return print_json(reply)
+    return print_predictions(result)
+
+
+def print_predictions(result: dict[str, Any]) -> None:
+    keys = ("rank", "head", "relation", "tail", "probability", "score", "inferred")
+    print_table(keys, ([prediction.get(key) for key in keys] for prediction in result["predictions"]))
+    for prediction in result["predictions"]:
+        for reason in prediction.get("reasons", ()):
+            print(f"Rank {prediction['rank']}: {cell(reason['text'])}")
+    if "note" in result:
+        print(result["note"])
+
+
+def complete(
+    ref: Ref,
+    out: Annotated[Path, Option(metavar="FILE", help=".tsv, .csv, .parquet, .jsonl, .ttl or .graphml")],
+    relation: Annotated[list[str] | None, Option(help="Only this relation. Repeatable.")] = None,
+    min_probability: Annotated[
+        float | None, Option(metavar="P", help="By default, each relation's cost threshold.")
+    ] = None,
+    target_precision: Annotated[
+        float | None, Option(metavar="P", help="As many edges as keep this share real.")
+    ] = None,
+    top: Annotated[int | None, Option(metavar="N", help="The N likeliest edges.")] = None,
+    reasons: Reasons = False,
+    corpus: Annotated[
+        str | None, Option(help="The corpus id in each edge_id. By default, the data's digest.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the edges that the records are probably missing, likeliest first."""
+    report = edgewise.load(ref).complete(
+        out,
+        relations=relation or (),
+        min_probability=min_probability,
+        target_precision=target_precision,
+        top=top,
+        reasons=reasons,
+        corpus=corpus,
+    )
+    if not as_json:
+        inferred, documented = report["inferred"], report["documented"]
+        real = (
+            f" About {inferred['expected_real']:,.0f} of them should be real."
+            if inferred["expected_real"]
+            else ""
+        )
+        print(
+            f"Wrote {inferred['edges']:,} inferred edges to {out}.{real} The graph has {documented['edges']:,} documented ones."
+        )
+        if report["assumptions"]:
+            print_assumptions(report["assumptions"])
+            tiers = {name: report["candidates"].get(name, {}) for name in inferred["by_relation"]}
+            print()
+            print_table(
+                ("relation", "inferred", "candidate recall", "shortlisted a query", "dropped a query"),
+                (
+                    [
+                        name,
+                        inferred["by_relation"][name],
+                        *map(x.get, ("recall", "shortlisted", "dropped_by_shortlist")),
+                    ]
+                    for name, x in tiers.items()
+                ),
+            )
+    _finish(report, as_json)
+
+
+def audit(
+    ref: Ref,
+    out: Annotated[
+        list[Path],
+        Option(
+            metavar="FILE", help=".html for the report; .tsv, .csv or .parquet for the table. Repeatable."
+        ),
+    ],
+    as_json: Json = False,
+) -> None:
+    """List every empty required slot, and the responsibility gaps."""
+    summary = edgewise.load(ref).audit(*out)
+    if not as_json:
+        print(f"Wrote {' and '.join(summary['out'])}.")
+        keys = [key for key in summary["relations"][0] if key not in ("relation", "sensitivity")]
+        print_table(
+            ("", *(cell(x["relation"]) for x in summary["relations"])),
+            ([key.replace("_", " "), *(x[key] for x in summary["relations"])] for key in keys),
+        )
+        print()
+        print_assumptions(summary["assumptions"])
+    _finish(summary, as_json)
+
+
+def _finish(report: dict[str, Any], as_json: bool) -> None:
+    for note in report["notes"]:
+        print(note, file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print_json(report)

@@ -1,0 +1,138 @@
+"""The whole product on a simulated organisation."""
+
+import json
+import logging
+import os
+import shlex
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import edgewise
+from edgewise.cli.answers import print_predictions
+from edgewise.cli.options import Json, Seed
+from edgewise.cli.output import cell, print_json
+from edgewise.files import home
+from edgewise.serving.settings import Settings
+
+if TYPE_CHECKING:
+    from edgewise.graph.simulator import Simulation
+
+log = logging.getLogger(__name__)
+
+NAME, RELATION = "demo", "approved_by"
+
+
+def demo(
+    keep_serving: Annotated[
+        bool | None, Option("--keep-serving/--exit", help="By default, keep serving only in a terminal.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Simulate a graph, then train, calibrate, register, promote, audit and serve it."""
+    import httpx
+
+    from edgewise.errors import InvalidInput
+    from edgewise.graph.writers import write_simulation
+    from edgewise.serving import launch
+
+    folder = home() / NAME
+    made = edgewise.simulate(observability=0.7, seed=seed)
+    write_simulation(made, folder)
+    log.info(
+        "Simulated %r, with 30%% of its governance edges unrecorded. The first run also compiles the kernels.",
+        made.graph,
+    )
+    release = edgewise.train(folder, name=NAME, seed=seed)
+    edgewise.promote(release)
+    audit = edgewise.Model(release).audit(folder / "audit.html")
+    settings = Settings(NAME)
+    try:
+        for port in (settings.port, settings.grpc_port):
+            launch.check_port(settings.host, port)
+    except InvalidInput:
+        settings = Settings(NAME, settings.host, *launch.free_ports(2))
+    url, (head, tail) = f"http://{settings.address(settings.port)}", _an_unrecorded_approval(made)
+    query = {"head": head, "relation": RELATION}
+    requests = {"/v1/predict": {"queries": [query], "k": 3}, "/v1/gaps/classify": {"triples": [query]}}
+    log.info(
+        "Registered and promoted %s/%s. Starting the server, with its log in %s",
+        NAME,
+        release.version,
+        folder / "server.log",
+    )
+    with (folder / "server.log").open("wb") as server_log, launch.serving(settings, log=server_log) as server:
+        answers = {
+            route: httpx.post(url + route, json=body, trust_env=False).json()
+            for route, body in requests.items()
+        }
+        answers["grpc"] = _over_grpc(settings, requests["/v1/predict"] | {"k": 1, "reasons": True})
+        stay = sys.stdout.isatty() and not as_json if keep_serving is None else keep_serving
+        if as_json:
+            print_json(release.identity | {"url": url, "answers": answers, "audit": audit})
+        else:
+            _tell(head, tail, answers, audit)
+            _print_calls(settings, requests, stay)
+        sys.stdout.flush()
+        if stay:
+            with suppress(KeyboardInterrupt):
+                server.wait()
+
+
+def _an_unrecorded_approval(made: "Simulation") -> tuple[str, str]:
+    """The first whose decision shows no approval at all."""
+    words, hidden = made.graph.vocabulary, made.truth["unrecorded"]
+    approvals = made.graph.degrees(words.relation(RELATION))
+    return next(
+        (h, t)
+        for h, r, t in zip(*hidden.values(), strict=True)
+        if r == RELATION and not approvals[words.entity(h)]
+    )
+
+
+def _over_grpc(settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
+    import grpc
+
+    from edgewise.serving.messages import call
+
+    with grpc.insecure_channel(
+        settings.address(settings.grpc_port), [("grpc.enable_http_proxy", 0)]
+    ) as channel:
+        return call(channel, "predict", request)
+
+
+def _tell(head: str, tail: str, answers: dict[str, Any], audit: dict[str, Any]) -> None:
+    print(f"\nThe records show no approval of {head}. In the simulator's hidden truth, {tail} approved it.")
+    print("\nWho approved it? (HTTP)")
+    print_predictions(answers["/v1/predict"]["results"][0])
+    print("\nWhy? (gRPC)")
+    print_predictions(answers["grpc"]["results"][0])
+    slot = answers["/v1/gaps/classify"]["results"][0]
+    print(
+        f"\nSkipped, or only unrecorded? {slot['class']}: the probability that it happened is {cell(slot['probability'])}."
+    )
+    print(
+        f"\nThe audit of all {audit['empty_required_slots']:,} empty approval slots is in {audit['out'][0]}"
+    )
+
+
+def _print_calls(settings: Settings, requests: dict[str, Any], stay: bool) -> None:
+    if stay:
+        print("\nStill serving; Ctrl-C stops it. In another terminal, try:")
+    else:
+        program = sys.argv[0] if os.access(sys.argv[0], os.X_OK) else "edgewise"
+        print(
+            f"\nTo serve it again:\n  EDGEWISE_HOME={shlex.quote(str(home()))} {shlex.quote(program)} serve {NAME} "
+            f"--port {settings.port} --grpc-port {settings.grpc_port}\nThen try:"
+        )
+    for route, body in requests.items():
+        print(
+            f"  curl -s http://{settings.address(settings.port)}{route} -H 'content-type: application/json' -d {shlex.quote(json.dumps(body))}"
+        )
+    body = shlex.quote(json.dumps(requests["/v1/predict"]))
+    print(
+        f"  grpcurl -plaintext -d {body} {settings.address(settings.grpc_port)} edgewise.v1.Edgewise/Predict"
+    )

@@ -1,0 +1,128 @@
+"""Commands that make and measure models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import edgewise
+from edgewise.cli.options import (
+    DateOrder,
+    GraphPath,
+    Json,
+    Observabilities,
+    Promote,
+    Ref,
+    Seed,
+    observabilities,
+)
+from edgewise.cli.output import print_json, print_table
+from edgewise.cli.releases import report_new_release
+
+
+def simulate(
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The graph's folder. The hidden truth goes to DIR/truth.")
+    ],
+    entities: int = 5000,
+    observability: Annotated[
+        str | None, Option(metavar="RHO", help="For all eight governance relations.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write the records of a made-up organisation."""
+    from edgewise.graph import simulator
+    from edgewise.graph.policy import parse_observability
+    from edgewise.graph.writers import write_simulation
+
+    made = simulator.simulate(
+        entities, observability=parse_observability(observability) if observability else None, seed=seed
+    )
+    write_simulation(made, out)
+    counts = {"entities": made.graph.size, "edges": len(made.graph.triples)}
+    counts |= {name: len(made.truth[name]["head"]) for name in ("unrecorded", "skipped")}
+    if as_json:
+        print_json({"out": str(out)} | counts)
+    else:
+        print(
+            "Wrote {entities:,} entities and {edges:,} edges to {out}. Its truth folder lists {unrecorded:,} "
+            "unrecorded edges and {skipped:,} skipped approvals.".format(out=out, **counts)
+        )
+
+
+def train(
+    graph: GraphPath,
+    name: Annotated[str, Option(help="The model to add a version to.")],
+    model: Annotated[str, Option(metavar="KIND", help="fused, cp, paths or closure.")] = "fused",
+    observability: Observabilities = None,
+    missing: Annotated[
+        str | None, Option(metavar="edge|slot", help="What goes unrecorded: single edges, or whole slots.")
+    ] = None,
+    promote: Promote = False,
+    rank: Annotated[int | None, Option(help="CP's rank. By default it is chosen on held-out edges.")] = None,
+    member: Annotated[
+        list[str] | None, Option(metavar="KIND", help="A member of fused. Repeatable. [default: cp]")
+    ] = None,
+    date_order: DateOrder = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Fit, calibrate and register a new version."""
+    from edgewise.graph.reading import read_graph
+
+    stated, data = observabilities(observability), read_graph(graph, date_order=date_order)
+    release = edgewise.train(
+        data,
+        name=name,
+        model=model.lower(),
+        observability=stated,
+        missing=missing,
+        rank=rank,
+        members=member or ("cp",),
+        seed=seed,
+    )
+    report_new_release(release, promote, as_json)
+
+
+def evaluate(
+    ref: Ref,
+    test: Annotated[Path, Option(metavar="FILE", help="Triples that the release has not seen.")],
+    filters: Annotated[
+        list[Path] | None, Option("--filter", metavar="FILE", help="Other true triples. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Filtered MRR and Hits@k, in both directions."""
+    result = edgewise.load(ref).evaluate(test, filters=filters or ())
+    if as_json:
+        return print_json(result)
+    rows = (("both", result), ("tails", result["tail"]), ("heads", result["head"]))
+    print_table(
+        ("", "MRR", "Hits@1", "Hits@3", "Hits@10"),
+        ([side, *(x[key] for key in ("mrr", "hits_at_1", "hits_at_3", "hits_at_10"))] for side, x in rows),
+    )
+    return print(
+        "Ranked {triples:,} triples, {reverse_documented:,} of them with a documented reverse. "
+        "Left out {unseen:,} that name an unseen entity or relation.".format(**result)
+    )
+
+
+def bakeoff(
+    graph: GraphPath,
+    model: Annotated[list[str] | None, Option(metavar="KIND", help="Compare only these. Repeatable.")] = None,
+    date_order: DateOrder = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Compare every scorer and the baselines on one split, and log it to MLflow."""
+    from edgewise.graph.reading import read_graph
+
+    result = edgewise.bakeoff(read_graph(graph, date_order=date_order), models=model or (), seed=seed)
+    if as_json:
+        return print_json(result)
+    keys = ("mrr", "hits_at_1", "hits_at_10", "average_precision", "f1", "calibration_error", "seconds")
+    print_table(("model", *keys), ([kind, *(x[key] for key in keys)] for kind, x in result["models"].items()))
+    for kind, why in result["skipped"].items():
+        print(f"Skipped {kind}: {why}")
+    return print(f"Figures per relation are in --json, and in MLflow run {result['run_id']}.")

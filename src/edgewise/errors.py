@@ -1,0 +1,75 @@
+"""Errors that a user can act on. Each carries the code and HTTP status it is reported with.
+
+EdgewiseError
+├── InvalidInput          a file, option or request that can't be used
+│   └── TooLarge          input past a stated limit
+├── NotFound              no such model, version or route
+│   ├── UnknownEntity
+│   └── UnknownRelation
+├── Conflict              another writer got there first
+├── Leak                  a held-out edge is in the graph that scores it
+├── BadRelease            corrupt, foreign or newer-format release
+└── Unavailable           the registry or the server can't answer now
+"""
+
+from collections.abc import Collection
+
+
+class EdgewiseError(Exception):
+    code = "internal"
+    status = 500
+
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": str(self)}}
+
+    @staticmethod
+    def from_json(document: dict[str, dict[str, str]]) -> "EdgewiseError":
+        kinds: list[type[EdgewiseError]] = [EdgewiseError]
+        for kind in kinds:
+            kinds += kind.__subclasses__()
+        by_code = {kind.code: kind for kind in kinds}
+        return by_code.get(document["error"]["code"], EdgewiseError)(document["error"]["message"])
+
+
+class InvalidInput(EdgewiseError):
+    code, status = "invalid_input", 400
+
+
+class TooLarge(InvalidInput):
+    code, status = "too_large", 413
+
+
+class NotFound(EdgewiseError):
+    code, status = "not_found", 404
+
+
+class UnknownEntity(NotFound):
+    code = "unknown_entity"
+
+
+class UnknownRelation(NotFound):
+    code = "unknown_relation"
+
+
+class Conflict(EdgewiseError):
+    code, status = "conflict", 409
+
+
+class Leak(EdgewiseError):
+    code, status = "leak", 400
+
+
+class BadRelease(EdgewiseError):
+    code = "bad_release"
+
+
+class Unavailable(EdgewiseError):
+    code, status = "unavailable", 503
+
+
+def nearest_hint(word: str, known: Collection[str]) -> str:
+    """A sentence naming the known word nearest to `word`, with a leading space."""
+    from rapidfuzz import fuzz, process
+
+    match = process.extractOne(word[:200], known, scorer=fuzz.ratio)
+    return f" The nearest known one is {match[0]!r}." if match else ""

@@ -1,0 +1,1 @@
+"""What auditors act on: classes of gaps, inferred edges, reasons and audits."""

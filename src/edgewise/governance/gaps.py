@@ -1,0 +1,101 @@
+"""Probabilities and classes for edges and slots, under the policy."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgewise.calibration.calibration import MAX_PROBABILITY, Calibration
+from edgewise.calibration.slots import SLOT_CANDIDATES
+from edgewise.graph.graph import Graph
+from edgewise.graph.slots import Slots, find_slots
+from edgewise.scorers.ranking import top
+from edgewise.scorers.scorer import Scorer
+
+SLOT_THRESHOLD = 0.5
+PENDING = "the slot is pending: the policy counts its decision as still open or young"
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A scorer with its calibration. In arrays, NaN stands for no probability."""
+
+    scorer: Scorer
+    calibration: Calibration
+    _slots: dict[int, Slots] = field(default_factory=dict, repr=False)
+
+    @property
+    def graph(self) -> Graph:
+        return self.scorer.graph
+
+    def slots(self, relation: int) -> Slots:
+        if relation not in self._slots:
+            self._slots[relation] = find_slots(self.graph, relation)
+        return self._slots[relation]
+
+    def calibrated(self, relation: int) -> bool:
+        return self.calibration.relations[relation].why_not() is None
+
+    def documented(self, triples: np.ndarray) -> np.ndarray:
+        return self.graph.lists(triples) if self.scorer.states_mirrors else self.graph.documents(triples)
+
+    def probabilities(
+        self, relation: int, heads: np.ndarray, tails: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        """For undocumented edges, given their scores as tails."""
+        probabilities = self.calibration.relations[relation].probabilities(scores)
+        if probabilities is None:
+            return np.full(len(scores), np.nan)
+        rule, words = self.graph.rules[relation], self.graph.vocabulary
+        # No edge of this relation has ever joined such types.
+        probabilities[
+            (words.pool(relation).places[tails] | words.pool(words.reverse(relation)).places[heads]) < 0
+        ] = 0
+        if rule.missing == "slot":
+            probabilities[self.slots(relation).edges[heads] > 0] = 0
+        if rule.pending_days or rule.closed_by:
+            probabilities[self.slots(relation).pending[heads]] = np.nan
+        if rule.symmetric and self.scorer.states_mirrors:
+            probabilities[
+                self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))
+            ] = MAX_PROBABILITY
+        return probabilities
+
+    def open_heads(self, relation: int) -> np.ndarray:
+        """The heads whose candidates' probabilities come from the curve."""
+        words, slots = self.graph.vocabulary, self.slots(relation)
+        heads = words.pool(words.reverse(relation)).entities
+        closed = (
+            slots.pending | (slots.edges > 0)
+            if self.graph.rules[relation].missing == "slot"
+            else slots.pending
+        )
+        return heads[~closed[heads]]
+
+    def slot_probabilities(self, relation: int, heads: np.ndarray) -> np.ndarray:
+        """The chance that each of these empty slots was really filled."""
+        batches = self.scorer.batches(relation, len(heads))
+        scores = [top(self.scorer, relation, heads[batch], SLOT_CANDIDATES).scores for batch in batches]
+        chances = (
+            self.calibration.relations[relation].slot_probabilities(np.concatenate(scores))
+            if scores
+            else None
+        )
+        return np.full(len(heads), np.nan) if chances is None else chances
+
+    def why_no_probability(self, relation: int) -> str:
+        return self.calibration.relations[relation].why_not() or PENDING
+
+    def why_no_slot_probability(self, relation: int) -> str | None:
+        fitted = self.calibration.relations[relation]
+        return fitted.why_not() or (None if fitted.slots else "too few slots to calibrate")
+
+
+def edge_class(probability: float, threshold: float) -> str:
+    return "likely_missing" if probability >= threshold else "likely_absent"
+
+
+def slot_class(probability: float, required: bool) -> str:
+    """The likelier cause of an empty slot."""
+    if probability >= SLOT_THRESHOLD:
+        return "documentation_failure"
+    return "process_failure" if required else "not_required"

@@ -1,0 +1,112 @@
+"""Figures for reports and runs. They use no global pyplot state, and draw users' labels as plain text."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from edgewise.calibration.calibration import Calibration, Holdout, unrecorded_odds
+from edgewise.graph.graph import Graph
+
+MAX_LINES = 6
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "axes.prop_cycle": matplotlib.cycler(
+        color=["#b4432f", "#1f5f8b", "#c98a1b", "#3d7d5a", "#6f5499", "#68727d"]
+    ),
+}
+
+
+@contextmanager
+def chart(png: io.BytesIO, title: str, x: str, y: str) -> Iterator[Any]:
+    """Axes to draw on. The picture is in `png` afterwards."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(5.2, 3.4), layout="constrained")
+        axes = figure.subplots()
+        axes.set(title=title, xlabel=x, ylabel=y)
+        yield axes
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend()
+        figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
+
+
+def _shown(graph: Graph, calibration: Calibration) -> list[int]:
+    fitted = calibration.relations
+    relations = [at for at in range(len(fitted)) if fitted[at].curve]
+    return sorted(
+        relations,
+        key=lambda at: (not graph.rules[at].critical, bool(fitted[at].why_not()), -fitted[at].held_out),
+    )
+
+
+def reliability(graph: Graph, calibration: Calibration, holdout: Holdout) -> bytes:
+    with chart(
+        png := io.BytesIO(),
+        "Reliability on the hold-out it was fitted to",
+        "stated probability",
+        "share real, by the hold-out",
+    ) as axes:
+        axes.plot([0, 1], [0, 1], color="#c5cad0", linewidth=1)
+        for relation in _shown(graph, calibration)[:MAX_LINES]:
+            fitted, tally = calibration.relations[relation], holdout.edges[relation]
+            if fitted.observability is None or (stated := fitted.probabilities(tally.centre)) is None:
+                continue
+            tenths = (stated * 10).astype(int)
+            count, total, real = (
+                np.bincount(tenths, x)
+                for x in (tally.candidates, stated * tally.candidates, tally.documented)
+            )
+            seen = count > 0
+            real = np.minimum(1, real[seen] * unrecorded_odds(fitted.observability) / count[seen])
+            axes.plot(
+                total[seen] / count[seen],
+                real,
+                "o-",
+                markersize=3,
+                label=graph.vocabulary.relations[relation],
+            )
+        if len(axes.lines) == 1:
+            axes.text(0.05, 0.9, "No relation has a probability.")
+    return png.getvalue()
+
+
+def precision_recall(graph: Graph, calibration: Calibration, holdout: Holdout) -> bytes:
+    with chart(
+        png := io.BytesIO(), "Precision and recall, were 30% of edges unrecorded", "recall", "precision"
+    ) as axes:
+        for relation in _shown(graph, calibration)[:MAX_LINES]:
+            precision, recall = holdout.edges[relation].precision_recall()
+            axes.plot(
+                recall[recall > 0.02], precision[recall > 0.02], label=graph.vocabulary.relations[relation]
+            )
+        axes.set(xlim=(0, 1), ylim=(0, 1.02))
+    return png.getvalue()
+
+
+def sensitivity(totals: dict[str, Any], stated: float | None) -> bytes:
+    rows = totals["sensitivity"]
+    with chart(
+        png := io.BytesIO(),
+        f"{totals['relation']}: findings by assumed observability",
+        "observability",
+        "count",
+    ) as axes:
+        for key in ("process_failure", "documentation_failure", "responsibility_gaps"):
+            if any(row[key] for row in rows):
+                axes.plot(
+                    *zip(*((row["observability"], row[key]) for row in rows), strict=True),
+                    "o-",
+                    markersize=3,
+                    label=key.replace("_", " "),
+                )
+        if stated is not None:
+            axes.axvline(stated, color="#68727d", linestyle=":", label="stated")
+    return png.getvalue()

@@ -1,0 +1,1 @@
+"""The typed, timed graph: its files, policy, splits and simulator."""

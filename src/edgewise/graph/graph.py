@@ -1,0 +1,249 @@
+"""The graph in memory: labels at the border, integer arrays inside.
+
+A *step* is a relation with a direction. With R relations, step r goes from a head to its tails, and step
+r + R from a tail to its heads. A query is an *anchor* entity and a step; its *pool* holds the entities whose
+type fits the step's far end.
+"""
+
+import hashlib
+import json
+from bisect import bisect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from edgewise.errors import UnknownEntity, UnknownRelation, nearest_hint
+from edgewise.graph.policy import Policy, Rule, plain_name
+
+MAX_HINTED_ENTITIES = 50_000
+
+
+class Pool(NamedTuple):
+    entities: np.ndarray  # ascending entity indices
+    places: np.ndarray  # each entity's place among them, or -1
+
+
+class Adjacency(NamedTuple):
+    """Both directions of every edge, ordered by entity, step and time."""
+
+    offsets: np.ndarray  # (entities + 1,)
+    steps: np.ndarray
+    others: np.ndarray
+    times: np.ndarray  # NaN where an edge has none; those come last
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The labels and types that a graph shares with all its subgraphs."""
+
+    entities: Sequence[str]
+    relations: Sequence[str]
+    types: np.ndarray  # per entity, an index into type_names
+    type_names: Sequence[str]
+    zones: np.ndarray  # per entity, an index into zone_names; "" is no zone
+    zone_names: Sequence[str]
+    step_types: np.ndarray  # (2R, types): the types seen at each step's far end
+    _pools: dict[bytes, Pool] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def entity_index(self) -> dict[str, int]:
+        return {label: index for index, label in enumerate(self.entities)}
+
+    @cached_property
+    def relation_index(self) -> dict[str, int]:
+        """By each relation's own spelling and by its plain name."""
+        return {key: at for at, label in enumerate(self.relations) for key in (plain_name(label), label)}
+
+    @cached_property
+    def entity_hashes(self) -> np.ndarray:
+        return _hashes(self.entities)
+
+    @cached_property
+    def relation_hashes(self) -> np.ndarray:
+        return _hashes([plain_name(relation) for relation in self.relations])
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array(self.entities, object)
+
+    @cached_property
+    def _alphabetical(self) -> list[str]:
+        return sorted(self.entities)
+
+    def entity(self, label: str, hint: bool = True) -> int:
+        if (index := self.entity_index.get(label)) is not None:
+            return index
+        if (index := self.entity_index.get(label.strip())) is not None:
+            return index
+        raise UnknownEntity(
+            f"Unknown entity {label[:200]!r}.{nearest_hint(label, self._near(label)) if hint else ''}"
+        )
+
+    def _near(self, label: str) -> list[str]:
+        """In a large graph only alphabetical neighbours are compared, so that an error stays quick."""
+        start = min(
+            bisect(self._alphabetical, label) - MAX_HINTED_ENTITIES // 2,
+            len(self.entities) - MAX_HINTED_ENTITIES,
+        )
+        return self._alphabetical[max(0, start) : max(0, start) + MAX_HINTED_ENTITIES]
+
+    def find_relation(self, label: str) -> int | None:
+        index = self.relation_index.get(label)
+        return self.relation_index.get(plain_name(label)) if index is None else index
+
+    def relation(self, label: str, hint: bool = True) -> int:
+        if (index := self.find_relation(label)) is None:
+            raise UnknownRelation(
+                f"Unknown relation {label[:200]!r}.{nearest_hint(label, self.relations) if hint else ''}"
+            )
+        return index
+
+    def labelled(self, triples: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns head, relation and tail, as labels."""
+        heads, relations, tails = triples.T
+        return {
+            "head": self.labels[heads],
+            "relation": np.array(self.relations, object)[relations],
+            "tail": self.labels[tails],
+        }
+
+    def reverse(self, step: int) -> int:
+        return (step + len(self.relations)) % (2 * len(self.relations))
+
+    def pool(self, step: int) -> Pool:
+        """Steps that end in the same types share one pool object."""
+        key = self.step_types[step].tobytes()
+        if key not in self._pools:
+            entities = np.flatnonzero(self.step_types[step][self.types]).astype(np.int32)
+            places = np.full(len(self.entities), -1, np.int32)
+            places[entities] = np.arange(len(entities))
+            self._pools.setdefault(key, Pool(entities, places))
+        return self._pools[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """Where a graph read from records came from."""
+
+    corpus: str | None = None
+    documents: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by entity label
+    evidenced: Mapping[str, int] = field(default_factory=dict)  # edges that cite a mention, by relation
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Documented edges only. They are distinct, and ordered by relation, head and tail."""
+
+    vocabulary: Vocabulary
+    triples: np.ndarray  # (edges, 3) int32: head, relation, tail
+    times: np.ndarray  # (edges,) seconds since 1970, or NaN
+    policy: Policy = field(default_factory=Policy)
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph({self.size:,} entities, {self.relation_count:,} relations, {len(self.triples):,} edges)"
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.vocabulary.entities)
+
+    @property
+    def relation_count(self) -> int:
+        return len(self.vocabulary.relations)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return [self.policy.rule(relation) for relation in self.vocabulary.relations]
+
+    @cached_property
+    def symmetric(self) -> np.ndarray:
+        return np.array([rule.symmetric for rule in self.rules])
+
+    @cached_property
+    def timed(self) -> bool:
+        return bool(np.isfinite(self.times).any())
+
+    @cached_property
+    def digest(self) -> str:
+        """The data's identity, whatever the file's format or row order."""
+        words = self.vocabulary
+        labels = [words.entities, words.relations, words.type_names, words.zone_names]
+        digest = hashlib.sha256(json.dumps(labels).encode())
+        for array in (self.triples, np.nan_to_num(self.times, nan=-np.inf), words.types, words.zones):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return edge_keys(self.triples, self.size)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.searchsorted(self.triples[:, 1], np.arange(self.relation_count + 1))
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        heads, relations, tails = self.triples.T
+        anchors, others = np.r_[heads, tails], np.r_[tails, heads]
+        steps, times = np.r_[relations, relations + self.relation_count], np.r_[self.times, self.times]
+        # Edges of one time are shuffled, so that a cap on fan-out never cuts by id order.
+        shuffle = mix(anchors.astype(np.uint64) << np.uint64(32) | others.astype(np.uint64))
+        order = np.lexsort((shuffle, times, anchors.astype(np.int64) * 2 * self.relation_count + steps))
+        offsets = np.r_[0, np.cumsum(np.bincount(anchors, minlength=self.size))]
+        return Adjacency(offsets, steps[order], others[order], times[order])
+
+    def span(self, relation: int) -> slice:
+        """Where the relation's edges lie in `triples`."""
+        return slice(self._starts[relation], self._starts[relation + 1])
+
+    def degrees(self, step: int) -> np.ndarray:
+        """How many edges each entity has along a step."""
+        side = 0 if step < self.relation_count else 2
+        return np.bincount(self.triples[self.span(step % self.relation_count), side], minlength=self.size)
+
+    def lists(self, triples: np.ndarray) -> np.ndarray:
+        """Which triples are edges, in the direction given."""
+        keys = edge_keys(triples, self.size)
+        if not len(self._keys):
+            return np.zeros(len(keys), bool)
+        return self._keys.take(self._keys.searchsorted(keys), mode="clip") == keys
+
+    def documents(self, triples: np.ndarray) -> np.ndarray:
+        """Which triples are documented facts: a symmetric edge counts in both directions."""
+        listed, symmetric = self.lists(triples), self.symmetric[triples[:, 1]]
+        return listed | (symmetric & self.lists(triples[:, ::-1])) if symmetric.any() else listed
+
+    def subgraph(self, keep: np.ndarray) -> "Graph":
+        return replace(self, triples=self.triples[keep], times=self.times[keep])
+
+    def with_policy(self, policy: Policy) -> "Graph":
+        return replace(self, policy=policy)
+
+
+def edge_keys(triples: np.ndarray, size: int) -> np.ndarray:
+    """One integer per triple, in the order of relation, head and tail."""
+    return triples @ np.array([size, size * size, 1], np.int64)
+
+
+def edges_of(step: int, anchors: np.ndarray | int, others: np.ndarray, relation_count: int) -> np.ndarray:
+    """The (head, relation, tail) rows that a step's anchors and answers stand for."""
+    triples = np.empty((len(others), 3), np.int32)
+    near, far = (0, 2) if step < relation_count else (2, 0)
+    triples[:, near], triples[:, 1], triples[:, far] = anchors, step % relation_count, others
+    return triples
+
+
+def mix(values: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser: well-spread bits from any 64-bit integers."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
+
+
+def _hashes(labels: Sequence[str]) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.blake2b(x.encode(), digest_size=8).digest() for x in labels), "<u8")

@@ -1,0 +1,132 @@
+"""A graph from a triples file, a folder or JSON Lines records."""
+
+import logging
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgewise.errors import InvalidInput, nearest_hint
+from edgewise.graph.building import build_graph
+from edgewise.graph.graph import Graph, Provenance
+from edgewise.graph.policy import Policy, read_policy
+from edgewise.graph.records import is_records, read_records
+from edgewise.graph.tables import Layout, Table, read_table
+from edgewise.graph.times import read_times
+
+log = logging.getLogger(__name__)
+
+TRIPLES = Layout(
+    {
+        "head": ("subject", "source", "from", "src", "head_id", "source_id", "h", "s"),
+        "relation": ("predicate", "relationship", "rel", "relation_type", "edge_type", "label", "r", "p"),
+        "tail": ("object", "target", "to", "dst", "tail_id", "target_id", "t", "o"),
+        "time": ("timestamp", "date", "datetime"),
+        "inferred": (),
+    },
+    required=("head", "relation", "tail"),
+    headerless_widths=(3, 4),
+)
+ENTITIES = Layout(
+    {"id": ("entity", "entity_id"), "type": ("entity_type",), "zone": ()}, required=("id", "type")
+)
+NOT_INFERRED = ["", "false", "0", "no", "n", "f"]
+
+
+def read_graph(path: str | os.PathLike[str], *, date_order: str | None = None) -> Graph:
+    """Read a triples file, or a folder with `triples.*` and optionally `entities.*` and `policy.yaml`."""
+    path = Path(path)
+    entities_file = policy_file = None
+    if path.is_dir():
+        entities_file, policy_file = _member(path, "entities"), _member(path, "policy")
+        if not (triples_file := _member(path, "triples")):
+            raise InvalidInput(f"{path} holds no triples file, such as triples.tsv or triples.csv.")
+        path = triples_file
+    policy = read_policy(policy_file) if policy_file else Policy()
+    edges, entities, provenance = _read_edges(path)
+    if entities_file:
+        entities = read_table(entities_file, ENTITIES)
+    graph = build_graph(
+        *(edges.columns[name] for name in TRIPLES.required),
+        times=read_times(edges, "time", date_order) if "time" in edges.columns else None,
+        entities=_entity_columns(entities) if entities else ((), (), ()),
+        policy=policy,
+        provenance=provenance,
+    )
+    _check_policy(graph)
+    return graph
+
+
+def read_triples(path: Path, graph: Graph) -> np.ndarray:
+    """A file's triples in the graph's indices, with -1 for a label that the graph doesn't know."""
+    edges = _read_edges(path)[0].columns
+    words = graph.vocabulary
+    relations = [words.find_relation(label) for label in edges["relation"].to_pylist()]
+    heads, tails = (
+        [words.entity_index.get(x, -1) for x in edges[end].to_pylist()] for end in ("head", "tail")
+    )
+    return np.column_stack([heads, [-1 if r is None else r for r in relations], tails]).astype(np.int32)
+
+
+def _read_edges(path: Path) -> tuple[Table, Table | None, Provenance | None]:
+    if not path.is_file():
+        raise InvalidInput(f"{path} is not a file." if path.exists() else f"{path} doesn't exist.")
+    if path.suffix.lower() in (".ttl", ".graphml"):
+        raise InvalidInput(f"{path}: Turtle and GraphML are export formats, and can't be read as a graph.")
+    edges, entities, provenance = (
+        read_records(path) if is_records(path) else (read_table(path, TRIPLES), None, None)
+    )
+    inferred = 0
+    if "inferred" in edges.columns:
+        # Anything but a clear no counts as inferred: a prediction must never come back as a fact.
+        documented = pc.is_in(pc.utf8_lower(edges.columns["inferred"]), pa.array(NOT_INFERRED)).to_numpy()
+        edges, inferred = edges.where(documented), int((~documented).sum())
+    if not len(edges.lines):
+        only = f" Its {inferred:,} inferred edges are predictions, not facts." if inferred else ""
+        raise InvalidInput(f"{path} is empty: it has no documented edges.{only}")
+    if inferred:
+        log.warning("%s: left out %s inferred edges, which are predictions.", path, f"{inferred:,}")
+    return edges, entities, provenance
+
+
+def _member(folder: Path, stem: str) -> Path | None:
+    matches = sorted(file for file in folder.iterdir() if file.name.lower().startswith(f"{stem}."))
+    if len(matches) > 1:
+        raise InvalidInput(f"{folder} holds {' and '.join(file.name for file in matches)}; keep one.")
+    return matches[0] if matches else None
+
+
+def _entity_columns(table: Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray, pa.ChunkedArray]:
+    ids, types = table.columns["id"], table.columns["type"]
+    zones = table.columns.get("zone", pa.chunked_array([pa.repeat("", len(ids))]))
+    first = pc.index_in(ids, ids)
+    for name, column in (("type", pc.utf8_lower(types)), ("zone", zones)):
+        table.refuse(
+            pc.not_equal(column, column.take(first)), f"this id is listed earlier with another {name}."
+        )
+    return ids, types, zones
+
+
+def _check_policy(graph: Graph) -> None:
+    """A misspelt name would silently change what an audit covers, so each is pointed out."""
+    words = graph.vocabulary
+    for relation in graph.policy.stated:
+        rule = graph.policy.rule(relation)
+        if words.find_relation(relation) is None:
+            hint = nearest_hint(relation, words.relations)
+            log.warning("The policy names the relation %r, which has no edges.%s", relation, hint)
+        if rule.closed_by and words.find_relation(rule.closed_by) is None:
+            hint = nearest_hint(rule.closed_by, words.relations)
+            raise InvalidInput(
+                f"policy: {relation} is closed_by {rule.closed_by!r}, which has no edges.{hint}"
+            )
+        if rule.pending_days and not graph.timed:
+            raise InvalidInput(f"policy: {relation} has pending_days, but the triples have no time column.")
+        for label in rule.required if isinstance(rule.required, tuple) else ():
+            if label not in words.entity_index:
+                hint = nearest_hint(label, words.entities)
+                log.warning(
+                    "The policy requires %s for %r, which is not in the graph.%s", relation, label, hint
+                )

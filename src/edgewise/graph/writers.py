@@ -1,0 +1,91 @@
+"""Tables to TSV, CSV and Parquet, a batch at a time."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from edgewise.errors import InvalidInput
+from edgewise.files import replacing
+from edgewise.graph.graph import Graph
+from edgewise.graph.simulator import Simulation
+
+TABLE_FORMATS = (".tsv", ".csv", ".parquet")
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d+(\.\d+)?$)")
+
+Columns = Mapping[str, Any]
+
+
+def output_format(path: Path, formats: Collection[str]) -> str:
+    if path.suffix.lower() not in formats:
+        raise InvalidInput(f"{path}: the extension picks the format. Use one of {', '.join(formats)}.")
+    return path.suffix.lower()
+
+
+def write_table(path: Path, schema: pa.Schema, batches: Iterable[Columns]) -> None:
+    """In TSV and CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    suffix = output_format(path, TABLE_FORMATS)
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            with pq.ParquetWriter(scratch, schema) as parquet:
+                for batch in batches:
+                    parquet.write_table(pa.table({name: batch[name] for name in schema.names}, schema))
+            return
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+            writer.writerow(schema.names)
+            for batch in batches:
+                writer.writerows(zip(*(_cells(batch[x.name], x.type) for x in schema), strict=True))
+
+
+def _cells(values: Iterable[Any], kind: pa.DataType) -> Iterable[Any]:
+    if pa.types.is_string(kind):
+        return (f"'{value}" if value and _FORMULA.match(value) else value for value in values)
+    if pa.types.is_boolean(kind):
+        return ("true" if value else "false" for value in values)
+    if pa.types.is_list(kind):
+        return (orjson.dumps(value).decode() for value in values)
+    return values
+
+
+def write_columns(path: Path, columns: Columns) -> None:
+    table = pa.table(
+        {
+            name: pa.array(np.asarray(values).tolist() or [], None if len(values) else pa.string())
+            for name, values in columns.items()
+        }
+    )
+    write_table(path, table.schema, (batch.to_pydict() for batch in table.to_batches(100_000)))
+
+
+def write_graph(graph: Graph, folder: Path) -> None:
+    """The folder that `read_graph` reads."""
+    words = graph.vocabulary
+    times = np.datetime_as_string(np.nan_to_num(graph.times).astype("datetime64[s]"), timezone="UTC")
+    write_columns(
+        folder / "triples.tsv",
+        words.labelled(graph.triples) | {"time": np.where(np.isnan(graph.times), "", times)},
+    )
+    kinds, zones = np.array(words.type_names)[words.types], np.array(words.zone_names)[words.zones]
+    write_columns(folder / "entities.tsv", {"id": words.labels, "type": kinds, "zone": zones})
+    with replacing(folder / "policy.yaml") as scratch:
+        scratch.write_text(yaml.safe_dump({"relations": orjson.loads(orjson.dumps(graph.policy.stated))}))
+
+
+def write_simulation(simulation: Simulation, folder: Path) -> None:
+    """The graph, with its hidden truth in a folder apart. Only an earlier simulation is overwritten."""
+    taken = [x.name for stem in ("triples", "entities", "policy") for x in folder.glob(f"{stem}.*")]
+    if taken and not (folder / "truth" / "skills.tsv").exists():
+        raise InvalidInput(
+            f"{folder} already holds {taken[0]}, which was not simulated. Choose another folder."
+        )
+    for name, columns in simulation.truth.items():
+        write_columns(folder / "truth" / f"{name}.tsv", columns)
+    write_graph(simulation.graph, folder)

@@ -1,0 +1,42 @@
+"""How this package compiles its CPU kernels."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the result on disk."""
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(chosen or Path(__file__).with_name("__pycache__")) / _sources())
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = chosen
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """For a function that only kernels call. It borrows its arrays, so it counts no references and can't allocate."""
+    return numba.njit(
+        _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS
+    )(function)
+
+
+@cache
+def _sources() -> str:
+    """Numba notices a change only in a kernel's own file, so the cache is keyed by all files that kernels draw on."""
+    package = Path(__file__).parent
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    return (
+        "kernels-"
+        + hashlib.sha256(
+            b"".join(x for x in sources if b"numba" in x or b"edgewise.kernels" in x)
+        ).hexdigest()[:12]
+    )

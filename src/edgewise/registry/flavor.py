@@ -1,0 +1,104 @@
+"""The MLflow flavor: a release that `mlflow.pyfunc.load_model` opens without a pickle."""
+
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+import yaml
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+from wheel.wheelfile import WheelFile
+
+from edgewise.engine.operations import OPERATIONS
+from edgewise.errors import InvalidInput
+from edgewise.registry.fetching import cache_parts
+from edgewise.release.release import Release
+from edgewise.release.storage import FORMAT, MANIFEST, load_release, read_manifest
+
+VERSION_FILE = "version.json"
+OPTIONS = {"k": 10, "include_documented": False, "reasons": False}
+SIGNATURE = ModelSignature(
+    inputs=Schema(
+        [ColSpec("string", name, required=name == "relation") for name in ("head", "relation", "tail")]
+    ),
+    outputs=Schema([ColSpec(AnyType(), "release"), ColSpec(AnyType(), "results")]),
+    params=ParamSchema(
+        [
+            ParamSpec("operation", "string", "auto"),
+            *(
+                ParamSpec(name, "boolean" if isinstance(x, bool) else "long", x)
+                for name, x in OPTIONS.items()
+            ),
+        ]
+    ),
+)
+
+
+class PyfuncModel:
+    def __init__(self, release: Release) -> None:
+        self.release = release
+
+    def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> dict[str, Any]:
+        """One row per item, and the server's reply. `auto` scores whole triples, and otherwise predicts."""
+        params = params or {}
+        columns = {name: column.tolist() for name, column in model_input.items()}
+        items = [
+            {name: value for name, value in zip(columns, row, strict=True) if isinstance(value, str)}
+            for row in zip(*columns.values(), strict=True)
+        ]
+        name = params.get("operation", "auto")
+        if name == "auto":
+            name = "score" if all("head" in item and "tail" in item for item in items) else "predict"
+        if name not in OPERATIONS:
+            raise InvalidInput(f"operation must be one of auto, {', '.join(OPERATIONS)}; got {name!r}.")
+        operation = OPERATIONS[name]
+        options = {
+            key: type(OPTIONS[key])(params[key]) for key in params if key in operation.request.__annotations__
+        }
+        return operation(self.release, {operation.items: items, **options})
+
+
+def _load_pyfunc(path: str) -> PyfuncModel:
+    folder = Path(path)
+    manifest = read_manifest(folder / MANIFEST)
+    version = json.loads((folder / VERSION_FILE).read_text()) if (folder / VERSION_FILE).exists() else None
+    # A recalibrated release holds only its manifest, and shares the rest with the one it came from.
+    whole = all((folder / part.file).exists() for part in manifest["parts"].values())
+    return PyfuncModel(load_release(manifest, folder if whole else cache_parts(manifest, None), version))
+
+
+def write_flavor(folder: Path, run_id: str) -> None:
+    """Add MLflow's own files to a saved release."""
+    model = Model(run_id=run_id, artifact_path="model", signature=SIGNATURE)
+    model.add_flavor("edgewise", format=FORMAT, manifest=MANIFEST)
+    mlflow.pyfunc.add_to_model(
+        model, loader_module=__name__, python_env="python_env.yaml", conda_env="conda.yaml"
+    )
+    model.save(str(folder / "MLmodel"))
+    # The name edgewise is on no package index, so the model carries the package itself.
+    (folder / "requirements.txt").write_text(f"wheels/{_write_wheel(folder / 'wheels')}\n")
+    python, requirements = platform.python_version(), ["-r requirements.txt"]
+    (folder / "python_env.yaml").write_text(
+        yaml.safe_dump({"python": python, "build_dependencies": ["pip"], "dependencies": requirements})
+    )
+    (folder / "conda.yaml").write_text(
+        yaml.safe_dump({"dependencies": [f"python={python}", "pip", {"pip": requirements}]})
+    )
+
+
+def _write_wheel(folder: Path) -> str:
+    package, installed = Path(__file__).parents[1], metadata.distribution("edgewise")
+    stem = f"edgewise-{installed.version}"
+    folder.mkdir()
+    with WheelFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+        for path in sorted(package.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                wheel.write(path, path.relative_to(package.parent).as_posix())
+        for name in ("METADATA", "WHEEL", "entry_points.txt"):
+            wheel.writestr(f"{stem}.dist-info/{name}", installed.read_text(name) or "")
+    return f"{stem}-py3-none-any.whl"

@@ -1,0 +1,84 @@
+"""Releases into the registry. The version is made last, so a failed run registers nothing."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from edgewise.errors import NotFound
+from edgewise.governance import plots
+from edgewise.registry.fetching import MANIFEST_TAG, file_digest
+from edgewise.registry.flavor import VERSION_FILE, write_flavor
+from edgewise.registry.runs import experiment_id, logged_run
+from edgewise.registry.store import HISTORY_TAG, check_name, connect, find_model
+from edgewise.release.release import Release
+from edgewise.release.storage import MANIFEST, save_release
+
+WEIGHTS_TAG, CALIBRATION_TAG, MODEL_TAG = "edgewise.weights", "edgewise.calibration", "edgewise.model"
+
+
+def check_registrable(name: str) -> None:
+    """Find out before a long run that its result would have nowhere to go."""
+    check_name(name)
+    with connect(create=True) as client:
+        try:
+            find_model(client, name)
+        except NotFound:
+            return
+
+
+def register(release: Release, name: str) -> Release:
+    described = release.describe()
+    assumptions = {
+        key: {name: x[key] for name, x in described["relations"].items() if x["observability"]}
+        for key in ("observability", "missing")
+    }
+    params = {key: described[key] for key in ("model", "calibration", "entities", "edges")}
+    params |= described["settings"] | assumptions | {"data_digest": described["digests"]["data"]}
+    with (
+        connect(create=True) as client,
+        logged_run(client, check_name(name), params, described["metrics"]) as run,
+        tempfile.TemporaryDirectory(prefix="edgewise-") as scratch,
+    ):
+        run_id, source, folder = run.info.run_id, f"{run.info.artifact_uri}/model", Path(scratch)
+        release = save_release(replace(release, name=name), folder / "model", uri=source)
+        write_flavor(folder / "model", run_id)
+        for plot in (plots.reliability, plots.precision_recall):
+            (folder / f"{plot.__name__}.png").write_bytes(
+                plot(release.graph, release.calibration, release.holdout)
+            )
+        client.log_artifacts(run_id, scratch)
+        tags = {
+            MANIFEST_TAG: file_digest(folder / "model" / MANIFEST),
+            WEIGHTS_TAG: release.parts["weights"].digest,
+            CALIBRATION_TAG: str(release.calibration.version),
+            MODEL_TAG: release.scorer.kind,
+        }
+        _ensure_model(client, name)
+        version = int(client.create_model_version(name, source, run_id, tags).version)
+        client.log_text(run_id, str(version), f"model/{VERSION_FILE}")
+    return replace(release, version=version)
+
+
+def next_calibration(release: Release) -> int:
+    """Calibrations are numbered per set of weights."""
+    with connect() as client:
+        versions = client.search_model_versions(f"name = '{release.name}'")
+    digest = release.parts["weights"].digest
+    return 1 + max(int(x.tags[CALIBRATION_TAG]) for x in versions if x.tags.get(WEIGHTS_TAG) == digest)
+
+
+def _ensure_model(client: MlflowClient, name: str) -> None:
+    try:
+        find_model(client, name)
+    except NotFound:
+        history = client.create_run(experiment_id(client), run_name=f"{name} history").info.run_id
+        client.set_terminated(history)
+        try:
+            client.create_registered_model(name, {HISTORY_TAG: history})
+        except MlflowException:
+            # Another process made it first.
+            client.delete_run(history)
+            find_model(client, name)

@@ -1,0 +1,84 @@
+"""A release: weights, graph, policy, hold-out results and one calibration. It never changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from edgewise.calibration.calibration import Calibration, Holdout, Observability, state_observability
+from edgewise.governance.gaps import Predictor
+from edgewise.graph.graph import Graph
+from edgewise.graph.policy import plain_name
+from edgewise.scorers.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Part:
+    """One large file of a release."""
+
+    file: str
+    digest: str
+    uri: str | None = None  # where the registry keeps it
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Release:
+    scorer: Scorer
+    calibration: Calibration
+    holdout: Holdout
+    training: Mapping[str, Any]  # the data's digest, settings, metrics and candidate recall
+    name: str | None = None
+    version: int | None = None
+    parts: Mapping[str, Part] = field(default_factory=dict)  # empty until saved
+
+    def __repr__(self) -> str:
+        return (
+            f"Release({self.name}/{self.version}, {self.scorer.kind}, calibration {self.calibration.version})"
+        )
+
+    @property
+    def graph(self) -> Graph:
+        return self.scorer.graph
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.scorer, self.calibration)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "version": self.version, "calibration": self.calibration.version}
+
+    def recalibrated(self, observability: Observability, calibration_version: int) -> "Release":
+        calibration = state_observability(self.calibration, self.graph, observability)
+        return replace(self, calibration=replace(calibration, version=calibration_version), version=None)
+
+    def describe(self) -> dict[str, Any]:
+        """What the release is, and what its probabilities assume."""
+        graph, relations = self.graph, {}
+        for index, (name, rule) in enumerate(zip(graph.vocabulary.relations, graph.rules, strict=True)):
+            fitted, edges = self.calibration.relations[index], graph.span(index)
+            relations[name] = {
+                "edges": int(edges.stop - edges.start),
+                "held_out": fitted.held_out,
+                "observability": fitted.observability,
+                "observability_source": fitted.source if fitted.observability else None,
+                "lowest_observability": fitted.lowest_observability if fitted.curve else None,
+                "missing": rule.missing,
+                "missing_source": "stated"
+                if "missing" in graph.policy.stated.get(plain_name(name), {})
+                else "default",
+                "threshold": rule.threshold,
+                "critical": rule.critical,
+                "no_probability": fitted.why_not(),
+            }
+        return self.identity | {
+            "model": self.scorer.kind,
+            "entities": graph.size,
+            "edges": len(graph.triples),
+            "digests": {"data": self.training["data_digest"]}
+            | {name: x.digest for name, x in self.parts.items()},
+            "settings": self.training["settings"],
+            "metrics": self.training["metrics"],
+            "candidates": self.training["candidates"],
+            "relations": relations,
+        }

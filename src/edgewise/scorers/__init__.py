@@ -1,0 +1,1 @@
+"""Inference: scores and rankings from a fitted model."""

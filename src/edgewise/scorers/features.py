@@ -1,0 +1,295 @@
+"""A query's shortlist, and what the combining model knows about each candidate on it.
+
+Besides the walk's measures, it looks at *peers*: entities that the walk passed through and that have answers of
+their own. A peer counts by how much of its neighbourhood it shares with the anchor, and how near it is in time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from edgewise.graph.graph import Adjacency, Graph
+from edgewise.graph.slots import DAY, first_times
+from edgewise.kernels import inner, kernel
+from edgewise.scorers.paths import score_walk
+from edgewise.scorers.ranking import bisect, fill_answers, segment, select
+from edgewise.scorers.walks import Walk, between, forget, new_walk, walk_patterns
+
+MEMBER_PICKS = 6
+MAX_COMPARED_EDGES = 48
+ZONE_LEVELS = 6
+VIEWS = 6  # ways to weigh a peer
+# The columns of a candidate's row. Each member's three, then the walk's measures, follow the last.
+(
+    PATHS_SCORE, PATHS_RANK, PATHS_BEHIND, PATHS_MASS, STEP, STEP_FAN, SLOT_EDGES, ANCHOR_DEGREE, ANSWERED, DEGREE,
+    DIRECT_LINK, SHARED_NEIGHBOURS, SHARED_ZONE, AGE_APART, IDLE_BEFORE, IDLE_AFTER, BUSY_WEEK, BUSY_SEASON,
+    BEST_LIKENESS, NEAREST_PEER, PEER_VIEWS,
+) = range(21)  # fmt: skip
+BACKING, BACKING_FILLED, PEER_WEIGHT, PEER_FILLED, PEER_SURPLUS, PER_VIEW = range(6)
+MEMBERS = PEER_VIEWS + VIEWS * PER_VIEW
+PER_MEMBER = 3
+
+
+class Traits(NamedTuple):
+    """Per entity."""
+
+    rarity: ndarray  # how much it means to share this neighbour
+    born: ndarray
+    zones: ndarray  # (entities, ZONE_LEVELS): an id for each prefix of its zone path, then -1
+
+
+class Query(NamedTuple):
+    """What all queries along one step share."""
+
+    step: int
+    reverse: int
+    mirror: int
+    width: int  # how many candidates the paths may put forward
+    fan: float  # the step's mean number of answers
+
+
+class Shortlist(NamedTuple):
+    """Rows `starts[i]` to `starts[i + 1]` belong to query i."""
+
+    starts: ndarray
+    places: ndarray
+    features: ndarray
+    path_scores: ndarray  # (queries, pool), with -inf for documented answers
+    dropped: (
+        ndarray  # (queries, 2): candidates that a path reached but the list left out, and edges not followed
+    )
+
+
+def entity_traits(graph: Graph) -> Traits:
+    words = graph.vocabulary
+    prefixes: dict[tuple[str, ...], int] = {}
+    zones = np.full((len(words.zone_names), ZONE_LEVELS), -1, np.int32)
+    for zone, name in enumerate(words.zone_names):
+        parts = tuple(filter(None, name.replace("/", ".").split(".")))
+        for level in range(min(len(parts), ZONE_LEVELS)):
+            zones[zone, level] = prefixes.setdefault(parts[: level + 1], len(prefixes))
+    rarity = np.log(
+        (2 + graph.size) / (1 + np.diff(graph.adjacency.offsets).clip(max=graph.size)), dtype=np.float32
+    )
+    return Traits(rarity, first_times(graph), zones[words.zones])
+
+
+@inner
+def _bit(step: int) -> int:
+    return 1 << step % 31
+
+
+@inner
+def _views(likeness: float, gap: float, agrees: bool) -> tuple[float, ...]:
+    square = likeness * likeness
+    fourth = square * square
+    moment, days, season = 1 / (1 + gap / 600), 1 / (1 + gap / (2 * DAY)), 1 / (1 + gap / (60 * DAY))
+    return (
+        fourth * fourth * season,
+        square * moment * moment,
+        fourth * fourth * moment,
+        fourth * days,
+        square * season,
+        fourth * np.sqrt(moment) * agrees,
+    )
+
+
+@inner
+def _describe_peers(
+    adjacency: Adjacency,
+    traits: Traits,
+    query: Query,
+    walk: Walk,
+    peers: int,
+    links: ndarray,
+    own_rarity: float,
+    answers: int,
+    places: ndarray,
+    listed: ndarray,
+    rows: ndarray,
+    sums: ndarray,
+) -> None:
+    offsets, steps, others, _ = adjacency
+    for view in range(VIEWS):
+        sums[view, 0] = sums[view, 1] = sums[view, 2] = 0
+    for index in range(peers):
+        peer, gap = walk.peers[index], walk.peer_gaps[index]
+        shared = rarity = 0.0
+        for at in range(offsets[peer], min(offsets[peer + 1], offsets[peer] + MAX_COMPARED_EDGES)):
+            if steps[at] != query.step:
+                rarity += traits.rarity[others[at]]
+                if links[others[at]] & _bit(steps[at]):
+                    shared += traits.rarity[others[at]]
+        likeness = min(1.0, 2 * shared / (own_rarity + rarity + 1e-9))
+        start, stop = segment(offsets, steps, peer, query.step)
+        count, stop = stop - start, min(stop, start + MAX_COMPARED_EDGES)
+        agrees = False
+        for at in range(start, stop):
+            agrees |= links[others[at]] & _bit(query.step) != 0
+        weights = _views(likeness, gap, agrees)
+        for view in range(VIEWS):
+            sums[view, 0] += weights[view]
+            sums[view, 1] += weights[view] * (count > 0)
+            sums[view, 2] += weights[view] * count
+        for at in range(start, stop):
+            row = listed[places[others[at]]] - 1
+            if row >= 0:
+                rows[row, BEST_LIKENESS] = max(rows[row, BEST_LIKENESS], likeness)
+                rows[row, NEAREST_PEER] = min(rows[row, NEAREST_PEER], gap)
+                for view in range(VIEWS):
+                    rows[row, PEER_VIEWS + view * PER_VIEW + BACKING] += weights[view]
+    for row in range(len(rows)):
+        for view in range(VIEWS):
+            at, weight, filled = PEER_VIEWS + view * PER_VIEW, sums[view, 0] + 0.01, sums[view, 1] + 0.01
+            rows[row, at + BACKING_FILLED] = rows[row, at + BACKING] / filled
+            rows[row, at + BACKING] /= weight
+            rows[row, at + PEER_WEIGHT], rows[row, at + PEER_FILLED] = sums[view, 0], sums[view, 1] / weight
+            rows[row, at + PEER_SURPLUS] = sums[view, 2] / weight - answers
+
+
+@inner
+def _describe_pair(
+    adjacency: Adjacency,
+    traits: Traits,
+    query: Query,
+    anchor: int,
+    candidate: int,
+    links: ndarray,
+    row: ndarray,
+) -> None:
+    offsets, steps, others, times = adjacency
+    start, stop = segment(offsets, steps, candidate, query.reverse)
+    row[ANSWERED], row[DEGREE] = stop - start, offsets[candidate + 1] - offsets[candidate]
+    row[DIRECT_LINK] = -1 if candidate == anchor else links[candidate]
+    for at in range(offsets[candidate], min(offsets[candidate + 1], offsets[candidate] + MAX_COMPARED_EDGES)):
+        if links[others[at]]:
+            row[SHARED_NEIGHBOURS] += traits.rarity[others[at]]
+    if traits.zones[anchor, 0] < 0 or traits.zones[candidate, 0] < 0:
+        row[SHARED_ZONE] = -1
+    for level in range(ZONE_LEVELS):
+        row[SHARED_ZONE] += traits.zones[anchor, level] == traits.zones[candidate, level] >= 0
+    now = traits.born[anchor]
+    row[NEAREST_PEER] = row[IDLE_BEFORE] = row[IDLE_AFTER] = 1e12
+    if now == now:
+        apart = now - traits.born[candidate]
+        row[AGE_APART] = apart if apart == apart else 0
+        at = bisect(times, start, stop, now)
+        if at > start:
+            row[IDLE_BEFORE] = between(now, times[at - 1])
+        if at < stop:
+            row[IDLE_AFTER] = between(now, times[at])
+        first, last = bisect(times, start, at, now - 60 * DAY), bisect(times, at, stop, now + 60 * DAY)
+        row[BUSY_SEASON] = last - first
+        row[BUSY_WEEK] = bisect(times, at, last, now + 4 * DAY) - bisect(times, first, at, now - 4 * DAY)
+
+
+@inner
+def shortlist_width(query: Query, answers: int, pool_size: int) -> int:
+    """An anchor with many documented answers tends to miss many, so its list is longer."""
+    return min(pool_size, query.width + min(2 * answers, 256))
+
+
+@kernel
+def shortlist(
+    adjacency: Adjacency,
+    traits: Traits,
+    query: Query,
+    model: tuple[ndarray, ndarray, ndarray, ndarray],
+    pool: ndarray,
+    places: ndarray,
+    anchors: ndarray,
+    members: ndarray,
+) -> Shortlist:
+    """`model` is the paths scorer's patterns, order, weights and prior. `members` is (members, queries, pool)."""
+    offsets, steps, others, _ = adjacency
+    patterns, order, weights, prior = model
+    step, mirror, picks = query.step, query.mirror, min(MEMBER_PICKS, len(pool))
+    most = 0
+    for anchor in anchors:
+        start, stop = segment(offsets, steps, anchor, step)
+        most += shortlist_width(query, stop - start, len(pool)) + picks * len(members)
+    walk = new_walk(len(pool), len(patterns))
+    measured = MEMBERS + PER_MEMBER * len(members)
+    starts, dropped = np.zeros(len(anchors) + 1, np.int64), np.zeros((len(anchors), 2), np.int64)
+    chosen, features = (
+        np.empty(most, np.int32),
+        np.zeros((most, measured + walk.measures.shape[1]), np.float32),
+    )
+    path_scores = np.empty((len(anchors), len(pool)), np.float32)
+    links, listed = np.zeros(len(places), np.int32), np.zeros(len(pool), np.int32)
+    leaders, leading = np.empty(most, np.int32), np.empty(most, np.float32)
+    sums = np.zeros((VIEWS, 3), np.float64)
+
+    for index in range(len(anchors)):
+        anchor, scores, first = anchors[index], path_scores[index], starts[index]
+        count, peers = walk_patterns(adjacency, patterns, order, places, step, anchor, walk)
+        score_walk(walk, count, weights, prior, True, scores)
+        fill_answers(offsets, steps, others, places, step, mirror, anchor, scores, -np.inf)
+        start, stop = segment(offsets, steps, anchor, step)
+        answers, rows, picked = stop - start, features[first:], chosen[first:]
+
+        size = select(scores, shortlist_width(query, answers, len(pool)), -np.inf, picked, leading)
+        top_score, mass, by_paths = leading[0], 0.0, size
+        for row in range(size):
+            listed[picked[row]] = row + 1
+            mass += 1 / (1 + np.exp(-leading[row]))
+        for member in range(len(members)):
+            sweep, column = members[member, index], MEMBERS + PER_MEMBER * member
+            fill_answers(offsets, steps, others, places, step, mirror, anchor, sweep, -np.inf)
+            for rank in range(select(sweep, picks, -np.inf, leaders, leading)):
+                if listed[leaders[rank]] == 0:
+                    picked[size] = leaders[rank]
+                    size += 1
+                    listed[leaders[rank]] = size
+                rows[listed[leaders[rank]] - 1, column + 1] = picks - rank
+
+        own_rarity = 0.0
+        for at in range(offsets[anchor], offsets[anchor + 1]):
+            links[others[at]] |= _bit(steps[at])
+            if steps[at] != step and at < offsets[anchor] + MAX_COMPARED_EDGES:
+                own_rarity += traits.rarity[others[at]]
+        for member in range(len(members)):
+            sweep, column, highest = (
+                members[member, index],
+                MEMBERS + PER_MEMBER * member,
+                np.float32(-np.inf),
+            )
+            for row in range(size):
+                highest = max(highest, sweep[picked[row]])
+            for row in range(size):
+                rows[row, column], rows[row, column + 2] = sweep[picked[row]], highest - sweep[picked[row]]
+        for row in range(size):
+            place = picked[row]
+            rows[row, PATHS_SCORE], rows[row, PATHS_BEHIND] = scores[place], top_score - scores[place]
+            rows[row, PATHS_RANK], rows[row, PATHS_MASS] = row if row < by_paths else -1, mass
+            rows[row, STEP], rows[row, STEP_FAN], rows[row, SLOT_EDGES] = step, query.fan, answers
+            rows[row, ANCHOR_DEGREE] = offsets[anchor + 1] - offsets[anchor]
+            _describe_pair(adjacency, traits, query, anchor, pool[place], links, rows[row])
+            for column in range(walk.measures.shape[1] if walk.rows[place] else 0):
+                rows[row, measured + column] = walk.measures[walk.rows[place] - 1, column]
+        _describe_peers(
+            adjacency,
+            traits,
+            query,
+            walk,
+            peers,
+            links,
+            own_rarity,
+            answers,
+            places,
+            listed,
+            rows[:size],
+            sums,
+        )
+
+        for at in range(offsets[anchor], offsets[anchor + 1]):
+            links[others[at]] = 0
+        for row in range(count):
+            dropped[index, 0] += listed[walk.reached[row]] == 0 and scores[walk.reached[row]] > -np.inf
+        dropped[index, 1] = walk.sizes[-1]
+        for row in range(size):
+            listed[picked[row]] = 0
+        forget(walk, count)
+        starts[index + 1] = first + size
+    return Shortlist(starts, chosen[: starts[-1]], features[: starts[-1]], path_scores, dropped)

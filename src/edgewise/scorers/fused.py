@@ -1,0 +1,108 @@
+"""The fused scorer: paths and members put candidates forward, and boosted trees judge them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from edgewise.graph.graph import Graph
+from edgewise.kernels import kernel
+from edgewise.scorers.features import PATHS_SCORE, Query, Shortlist, Traits, entity_traits, shortlist
+from edgewise.scorers.forest import Forests, add_forest
+from edgewise.scorers.paths import Paths
+from edgewise.scorers.ranking import mirror_step
+from edgewise.scorers.scorer import Scorer
+
+WIDTH = 24
+RARE_EDGES = 200
+RARE_PAIRS = 2_000_000
+# Scores lie in three bands: documented edges, then the shortlist's logits, then the rest in the paths' order.
+DOCUMENTED, LIMIT, UNLISTED = 30.0, 19.0, -40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fused(Scorer):
+    """Each anchor belongs to a group, and is judged by trees that never saw that group's edges as examples."""
+
+    graph: Graph
+    paths: Paths
+    members: tuple[Scorer, ...]
+    forests: Forests
+    routes: ndarray  # (steps, groups): the forest for each, or -1 where the paths' score stands alone
+    _queries: dict[int, Query] = field(default_factory=dict, repr=False)
+
+    kind = "fused"
+    lowest = UNLISTED - LIMIT - 1
+
+    def tensors(self) -> dict[str, ndarray]:
+        tensors = {"routes": self.routes} | {
+            f"forests.{name}": x for name, x in self.forests._asdict().items()
+        }
+        for index, part in enumerate((self.paths, *self.members)):
+            tensors |= {f"parts.{index}.{part.kind}.{name}": x for name, x in part.tensors().items()}
+        return tensors
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return entity_traits(self.graph)
+
+    @cached_property
+    def groups(self) -> ndarray:
+        return (self.graph.vocabulary.entity_hashes % np.uint64(self.routes.shape[1])).astype(np.int8)
+
+    def query(self, step: int) -> Query:
+        if step not in self._queries:
+            words, degrees = self.graph.vocabulary, self.graph.degrees(step)
+            reverse = words.reverse(step)
+            rare = degrees.sum() < RARE_EDGES
+            width = max(WIDTH, RARE_PAIRS // len(words.pool(reverse).entities)) if rare else WIDTH
+            fan = degrees.sum() / max(1, np.count_nonzero(degrees))
+            # Coarse, so that it is the same with and without a hold-out.
+            self._queries[step] = Query(
+                step, reverse, mirror_step(self.graph, step), width, np.log1p(fan).round(1).item()
+            )
+        return self._queries[step]
+
+    def shortlist(self, step: int, anchors: ndarray) -> Shortlist:
+        pool, paths = self.graph.vocabulary.pool(step), self.paths
+        members = np.empty((len(self.members), len(anchors), len(pool.entities)), np.float32)
+        for index, member in enumerate(self.members):
+            members[index] = member.sweep(step, anchors)
+        model = (paths.patterns[step], paths.orders[step], paths.weights[step], paths.prior(step))
+        return shortlist(self.graph.adjacency, self._traits, self.query(step), model, *pool, anchors, members)
+
+    def sweep(self, step: int, anchors: ndarray) -> ndarray:
+        listed = self.shortlist(step, anchors)
+        return _judge(self.forests, self.routes[step], self.groups, anchors, *listed[:4])
+
+    def pattern_weights(self, step: int) -> dict[tuple[int, ...], float]:
+        return self.paths.pattern_weights(step)
+
+
+@kernel
+def _judge(
+    forests: Forests,
+    routes: ndarray,
+    groups: ndarray,
+    anchors: ndarray,
+    starts: ndarray,
+    places: ndarray,
+    features: ndarray,
+    scores: ndarray,
+) -> ndarray:
+    logits = np.empty(len(features), np.float32)
+    for query in range(len(anchors)):
+        start, stop, row = starts[query], starts[query + 1], scores[query]
+        for place in range(len(row)):
+            row[place] = (
+                DOCUMENTED if row[place] == -np.inf else UNLISTED + min(LIMIT, max(-LIMIT, row[place]))
+            )
+        for at in range(start, stop):
+            logits[at] = features[at, PATHS_SCORE]
+        forest = routes[groups[anchors[query]]]
+        if forest >= 0:
+            add_forest(forests, forest, features[start:stop], logits[start:stop])
+        for at in range(start, stop):
+            row[places[at]] = min(LIMIT, max(-LIMIT, logits[at]))
+    return scores

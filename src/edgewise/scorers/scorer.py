@@ -1,0 +1,53 @@
+"""The one protocol that evaluation, calibration, scans and serving know."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgewise.graph.graph import Graph
+
+MAX_BATCH = 128
+MAX_BATCH_CELLS = 2_000_000
+
+
+class Scorer(ABC):
+    """Scores for a graph's candidate edges. Higher is more plausible; the scale is the scorer's own."""
+
+    kind: str
+    graph: Graph
+    floor = -np.inf  # a candidate at this score has no support, and is not proposed
+    lowest = 0.0  # the score of an answer whose type doesn't fit
+    states_mirrors = False  # whether the reverse of a symmetric edge is a prediction, and not the same fact
+
+    @property
+    def least(self) -> np.float32:
+        """The lowest score that is proposed."""
+        return np.nextafter(np.float32(self.floor), np.float32(1))
+
+    @abstractmethod
+    def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
+        """A fresh float32 array (anchors, pool) of scores for every candidate of each query."""
+
+    @abstractmethod
+    def tensors(self) -> dict[str, np.ndarray]:
+        """All that `load_scorer` needs besides the kind and the graph."""
+
+    def score(self, step: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The score of each (anchor, other) pair."""
+        places = self.graph.vocabulary.pool(step).places[others]
+        distinct, rows = np.unique(anchors, return_inverse=True)
+        scores = np.full(len(anchors), self.lowest, np.float32)
+        for batch in self.batches(step, len(distinct)):
+            inside = (rows >= batch.start) & (rows < batch.stop) & (places >= 0)
+            scores[inside] = self.sweep(step, distinct[batch])[rows[inside] - batch.start, places[inside]]
+        return scores
+
+    def batches(self, step: int, queries: int) -> Iterator[slice]:
+        """Slices of the queries whose sweeps fit in a few megabytes."""
+        size = min(MAX_BATCH, max(1, MAX_BATCH_CELLS // len(self.graph.vocabulary.pool(step).entities)))
+        return (slice(start, start + size) for start in range(0, queries, size))
+
+    def pattern_weights(self, step: int) -> dict[tuple[int, ...], float] | None:
+        """The path patterns behind this scorer's predictions, or None if it doesn't read paths."""
+        return None

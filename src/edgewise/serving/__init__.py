@@ -1,0 +1,1 @@
+"""Transports: one BentoML service that answers over HTTP and gRPC."""

@@ -1,0 +1,90 @@
+"""Start a server: in this process, or as a child for as long as a block runs."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from edgewise.errors import InvalidInput, Unavailable
+from edgewise.files import home
+from edgewise.serving.settings import Settings
+
+START_SECONDS = 180
+
+
+def check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InvalidInput(
+            f"Can't listen on {host} port {port}: {os.strerror(abs(error.errno or 0))}. Choose another."
+        ) from None
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def serve(settings: Settings) -> None:
+    """Serve until stopped."""
+    try:
+        settings = replace(
+            settings,
+            host=str(
+                socket.getaddrinfo(
+                    settings.host, None, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+                )[0][4][0]
+            ),
+        )
+    except (OSError, UnicodeError):
+        raise InvalidInput(f"{settings.host!r} is not an address.") from None
+    check_port(settings.host, settings.port)
+    os.environ.update(settings.as_environment() | {"EDGEWISE_HOME": str(home())})
+    os.environ.setdefault("BENTOML_HOME", str(home() / "bentoml"))
+    from edgewise.serving.service import Edgewise
+
+    Edgewise.serve_http()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def running(
+    command: Sequence[str], ready_url: str, *, log: IO[bytes] | None = None, cwd: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a server's command, wait until it is ready, and stop it afterwards."""
+    import httpx
+
+    with (
+        subprocess.Popen(command, stdout=log or sys.stderr, stderr=log, cwd=cwd) as process,
+        httpx.Client(trust_env=False) as client,
+    ):
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while True:
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise Unavailable("The server didn't start. Its log has the cause.")
+                with suppress(httpx.TransportError):
+                    if client.get(ready_url).is_success:
+                        break
+                time.sleep(0.1)
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def serving(settings: Settings, *, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    options = [
+        f"--{name.replace('_', '-')}={value}" for name, value in vars(settings).items() if name != "model"
+    ]
+    command = [sys.executable, "-m", "edgewise", "serve", settings.model, *options]
+    with running(command, f"http://{settings.address(settings.port)}/readyz", log=log) as process:
+        yield process

@@ -1,0 +1,50 @@
+"""The OpenAPI document, made from the table of operations."""
+
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import orjson
+from pydantic import TypeAdapter
+
+from edgewise.engine.operations import OPERATIONS
+from edgewise.engine.schemas import Failure
+
+
+@cache
+def openapi_document() -> bytes:
+    shapes = [Failure, *(shape for x in OPERATIONS.values() for shape in (x.request, x.reply))]
+    references, definitions = TypeAdapter.json_schemas(
+        [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
+        ref_template="#/components/schemas/{model}",
+    )
+
+    def content(description: str, shape: Any) -> dict[str, Any]:
+        schema = references.get((shape, "validation"), {"type": "object"})
+        return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+    paths: dict[str, Any] = {
+        operation.route: {
+            "post": {
+                "operationId": operation.name,
+                "summary": operation.summary,
+                "requestBody": content("A list of items.", operation.request) | {"required": True},
+                "responses": {
+                    "200": content("One result per item, in order, all from one release.", operation.reply),
+                    "400": content("The request is malformed.", Failure),
+                    "413": content("The request is over a limit.", Failure),
+                },
+            }
+        }
+        for operation in OPERATIONS.values()
+    }
+    described = content("The release being served, and what its probabilities assume.", None)
+    paths["/v1/release"] = {"get": {"operationId": "release", "responses": {"200": described}}}
+    return orjson.dumps(
+        {
+            "openapi": "3.1.0",
+            "info": {"title": "edgewise", "version": metadata.version("edgewise")},
+            "paths": paths,
+            "components": {"schemas": definitions["$defs"]},
+        }
+    )

@@ -1,0 +1,1 @@
+"""Fitting, held-out evaluation, and the pipeline that ends in a release."""
