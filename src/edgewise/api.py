@@ -77,12 +77,19 @@ def promote(release: Release | str, *, force: bool = False, reason: str | None =
     return promotion.promote(ref, force=force, reason=reason)
 
 
-def bakeoff(graph: Graph | PathLike, *, models: Sequence[str] = (), seed: int = 0) -> dict[str, Any]:
-    """Compare every scorer and the baselines on one split, and log the table to MLflow."""
+def bakeoff(
+    graph: Graph | PathLike, *, models: Sequence[str] = (), sweep: bool = False, seed: int = 0
+) -> dict[str, Any]:
+    """Compare the scorers and baselines on one split, and log the result to MLflow.
+
+    `sweep` adds a comparison on the simulator, at observabilities from 0.5 to 0.9.
+    """
     from edgewise.registry.comparisons import log_bakeoff
     from edgewise.training.bakeoff import run_bakeoff
+    from edgewise.training.sweep import run_sweep
 
-    return log_bakeoff(run_bakeoff(graph if isinstance(graph, Graph) else read_graph(graph), models, seed))
+    result = run_bakeoff(graph if isinstance(graph, Graph) else read_graph(graph), models, seed)
+    return log_bakeoff(result | {"sweep": run_sweep(models, seed)} if sweep else result)
 
 
 def load(ref: str) -> "Model":
@@ -120,9 +127,7 @@ class Model:
     ) -> list[dict[str, Any]]:
         """The likeliest tails for a head, or heads for a tail."""
         query = {"head": head, "relation": relation, "tail": tail}
-        return self._one("predict", query, k=k, include_documented=include_documented, reasons=reasons)[
-            "predictions"
-        ]
+        return self._one("predict", query, k=k, include_documented=include_documented, reasons=reasons)["predictions"]
 
     def score(self, *, head: str, relation: str, tail: str) -> dict[str, Any]:
         return self._one("score", {"head": head, "relation": relation, "tail": tail})
@@ -135,9 +140,7 @@ class Model:
         """Filtered MRR and Hits@k on a triples file. The release's own graph is always filtered too."""
         graph = self.release.graph
         metrics = evaluate(
-            self.release.scorer,
-            read_triples(Path(test), graph),
-            [read_triples(Path(x), graph) for x in filters],
+            self.release.scorer, read_triples(Path(test), graph), [read_triples(Path(x), graph) for x in filters]
         )
         return {"release": self.release.identity} | metrics
 

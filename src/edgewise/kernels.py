@@ -8,25 +8,27 @@ from typing import Any
 
 import numba
 
+_numba: Any = numba  # its type stubs lack the cache setting and the options for inner functions
+
 # Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk."""
-    chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(chosen or Path(__file__).with_name("__pycache__")) / _sources())
+    chosen = _numba.config.CACHE_DIR
+    _numba.config.CACHE_DIR = str(Path(chosen or Path(__file__).with_name("__pycache__")) / _sources())
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = chosen
+        _numba.config.CACHE_DIR = chosen
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """For a function that only kernels call. It borrows its arrays, so it counts no references and can't allocate."""
-    return numba.njit(
-        _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS
-    )(function)
+    return _numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(
+        function
+    )
 
 
 @cache
@@ -36,7 +38,5 @@ def _sources() -> str:
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
     return (
         "kernels-"
-        + hashlib.sha256(
-            b"".join(x for x in sources if b"numba" in x or b"edgewise.kernels" in x)
-        ).hexdigest()[:12]
+        + hashlib.sha256(b"".join(x for x in sources if b"numba" in x or b"edgewise.kernels" in x)).hexdigest()[:12]
     )

@@ -9,7 +9,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, register_model
+
+intrinsic: Any = _intrinsic  # callers leave out each function's first argument, the typing context
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

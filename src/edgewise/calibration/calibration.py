@@ -50,7 +50,7 @@ class RelationCalibration:
         if self.curve is None:
             return f"too few edges to calibrate: {self.held_out} held out, {MIN_HELD_OUT} needed"
         if self.contradicted is not None:
-            return f"observability {self.contradicted:g} is below the {self.lowest_observability:.2f} that the data shows"
+            return f"observability {self.contradicted:g} is below the data's bound of {self.lowest_observability:.2f}"
         return "observability is not stated" if self.observability is None else None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
@@ -63,9 +63,7 @@ class RelationCalibration:
         if self.curve is None or self.slots is None or self.observability is None:
             return None
         evidence = slot_evidence(self.curve, scores)
-        return np.minimum(
-            MAX_PROBABILITY, self.slots.probabilities(evidence, unrecorded_odds(self.observability))
-        )
+        return np.minimum(MAX_PROBABILITY, self.slots.probabilities(evidence, unrecorded_odds(self.observability)))
 
 
 @dataclass(frozen=True)
@@ -81,12 +79,9 @@ class Calibration:
             return Curve(np.array(fields["scores"]), np.array(fields["lifts"]))
 
         def relation(fields: dict[str, Any]) -> RelationCalibration:
-            slots = fields["slots"] and SlotModel(
-                **fields["slots"] | {"curve": curve(fields["slots"]["curve"])}
-            )
-            return RelationCalibration(
-                **fields | {"curve": fields["curve"] and curve(fields["curve"]), "slots": slots}
-            )
+            slots = fields["slots"] and SlotModel(**fields["slots"] | {"curve": curve(fields["slots"]["curve"])})
+            fields = fields | {"curve": fields["curve"] and curve(fields["curve"]), "slots": slots}
+            return RelationCalibration(**fields)
 
         return cls(document["version"], tuple(map(relation, document["relations"])))
 
@@ -102,9 +97,7 @@ def fit_calibration(graph: Graph, holdout: Holdout) -> Calibration:
         tally, slots = holdout.edges.get(relation), holdout.slots.get(relation)
         fitted = RelationCalibration(int(tally.held.sum()) if tally else 0)
         if tally and fitted.held_out >= MIN_HELD_OUT:
-            fitted = replace(
-                fitted, curve=fit_curve(tally), lowest_observability=_lowest_observability(tally)
-            )
+            fitted = replace(fitted, curve=fit_curve(tally), lowest_observability=_lowest_observability(tally))
         if slots and slots.held.sum() >= MIN_EMPTIED_SLOTS:
             fitted = replace(fitted, slots=fit_slots(slots, slot_sizes(graph, relation)))
         relations.append(fitted)
@@ -165,8 +158,6 @@ def precision_threshold(tally: Tally, observability: float, target: float) -> tu
     lifts, errors = tally.from_top()
     lifts /= overstatement(tally, fit_curve(tally)(tally.centre))
     assured = lifts * np.exp(-TARGET_ERRORS * errors) * unrecorded_odds(observability)
-    assured = np.where(
-        tally.held[::-1].cumsum()[::-1] >= MIN_TARGET_EXAMPLES, assured.clip(max=MAX_PROBABILITY), 0
-    )
+    assured = np.where(tally.held[::-1].cumsum()[::-1] >= MIN_TARGET_EXAMPLES, assured.clip(max=MAX_PROBABILITY), 0)
     meeting = np.flatnonzero(assured >= target)
     return float(tally.lower[meeting[0]]) if len(meeting) else None, float(assured.max())

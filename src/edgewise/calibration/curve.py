@@ -8,6 +8,7 @@ from edgewise.calibration.tally import Tally
 
 KNOT_EXAMPLES = (100, 500)
 LOW_KNOT_EXAMPLES = 25
+TOP_ERRORS = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def fit_curve(tally: Tally) -> Curve:
     for _ in range(100):
         credit = lifts * (tents @ (tally.documented / (lifts @ tents)))
         lifts = isotonic_regression(credit / exposure + 1e-12, weights=exposure).x
+    # Users act at the top, where the estimate is noisiest, and only its upward errors reach the highest
+    # probabilities. So the last knot states a lower confidence bound.
+    if len(knots) > 1:
+        error = tally.from_top()[1][np.searchsorted(tally.centre, knots[-2:].mean())]
+        lifts[-1] = max(lifts[-2], lifts[-1] * np.exp(-TOP_ERRORS * error))
     return Curve(knots, lifts / overstatement(tally, lifts @ tents))
 
 
@@ -51,16 +57,13 @@ def overstatement(tally: Tally, lifts: np.ndarray) -> float:
 
 
 def _knots(tally: Tally) -> np.ndarray:
-    """From the top, a knot per run of bins with enough examples, or fewer where candidates multiply."""
+    """From the top, a knot per run of bins with enough examples of both kinds, or fewer where candidates multiply."""
     enough = np.clip(tally.held.sum() / 20, *KNOT_EXAMPLES)
     knots, first, above = [tally.centre[0]], len(tally.held), 0.0
     for last in range(len(tally.held) - 1, 0, -1):
         held, candidates = tally.held[last:first], tally.candidates[last:first].sum()
-        if (
-            held.sum() >= enough
-            or last == 1
-            or (above and candidates > above and held.sum() >= LOW_KNOT_EXAMPLES)
-        ):
+        full = min(held.sum(), candidates / tally.candidate_weight) >= enough or held.sum() >= 4 * enough
+        if full or last == 1 or (above and candidates > 2 * above and held.sum() >= LOW_KNOT_EXAMPLES):
             knots.append(tally.centre[last + np.searchsorted(held.cumsum(), held.sum() / 2)])
             first, above = last, above + candidates
     return np.unique(knots)

@@ -14,7 +14,7 @@ import numpy as np
 from edgewise.calibration.curve import Curve, fit_curve
 from edgewise.calibration.tally import Tally
 from edgewise.graph.graph import Graph
-from edgewise.graph.slots import find_slots, unsettled
+from edgewise.graph.slots import slot_edges, unsettled
 
 SLOT_CANDIDATES = 16
 STABLE_ODDS = 0.8  # Good and Toulmin's series diverges as the odds near 1
@@ -37,9 +37,7 @@ def _saturate(edges: np.ndarray, crowding: float | np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _crowding(model: SlotModel, odds: float) -> float:
-    unseen_per_single = (
-        -np.array(model.sizes) @ (-odds) ** np.arange(1, len(model.sizes) + 1) / model.sizes[0]
-    )
+    unseen_per_single = -np.array(model.sizes) @ (-odds) ** np.arange(1, len(model.sizes) + 1) / model.sizes[0]
     totals = _saturate(model.curve.lifts * odds, CROWDINGS[:, None]) @ model.empty
     return float(CROWDINGS[np.abs(totals - unseen_per_single * (model.curve.lifts @ model.empty)).argmin()])
 
@@ -54,10 +52,8 @@ def slot_evidence(curve: Curve, scores: np.ndarray) -> np.ndarray:
 
 def slot_sizes(graph: Graph, relation: int) -> list[int]:
     """How many settled slots have 1, 2, … edges. A slot that goes missing whole counts as having one."""
-    edges = find_slots(graph, relation).edges[~unsettled(graph, relation)]
-    return np.bincount(edges > 0 if graph.rules[relation].missing == "slot" else edges, minlength=2)[
-        1:65
-    ].tolist()
+    edges = slot_edges(graph, relation)[~unsettled(graph, relation)]
+    return np.bincount(edges > 0 if graph.rules[relation].missing == "slot" else edges, minlength=2)[1:65].tolist()
 
 
 def fit_slots(tally: Tally, sizes: list[int]) -> SlotModel | None:

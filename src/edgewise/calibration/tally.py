@@ -33,9 +33,7 @@ class Tally:
         )
         # One more candidate than was seen, so that seeing none is not taken for certainty.
         unit = self.candidate_weight
-        error = np.sqrt(
-            CLUSTERING * (1 / np.maximum(held, 1) + (variance + unit**2) / (candidates + unit) ** 2)
-        )
+        error = np.sqrt(CLUSTERING * (1 / np.maximum(held, 1) + (variance + unit**2) / (candidates + unit) ** 2))
         return documented / (candidates + unit), error
 
     @property
@@ -78,7 +76,5 @@ class Counter:
         weight, variance, moment = candidates
         lower = np.r_[-np.inf, self.cuts]
         fallback = np.r_[self.cuts[0] - 1, self.cuts].astype(float)
-        centre = np.divide(moment, weight, out=fallback, where=weight > 0).clip(
-            lower, np.r_[self.cuts, np.inf]
-        )
+        centre = np.divide(moment, weight, out=fallback, where=weight > 0).clip(lower, np.r_[self.cuts, np.inf])
         return Tally(lower, centre, self.held, self.documented, weight, variance, served[0])

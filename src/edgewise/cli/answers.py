@@ -55,9 +55,7 @@ def complete(
     ] = None,
     top: Annotated[int | None, Option(metavar="N", help="The N likeliest edges.")] = None,
     reasons: Reasons = False,
-    corpus: Annotated[
-        str | None, Option(help="The corpus id in each edge_id. By default, the data's digest.")
-    ] = None,
+    corpus: Annotated[str | None, Option(help="The corpus id in each edge_id. By default, the data's digest.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write the edges that the records are probably missing, likeliest first."""
@@ -72,14 +70,9 @@ def complete(
     )
     if not as_json:
         inferred, documented = report["inferred"], report["documented"]
-        real = (
-            f" About {inferred['expected_real']:,.0f} of them should be real."
-            if inferred["expected_real"]
-            else ""
-        )
-        print(
-            f"Wrote {inferred['edges']:,} inferred edges to {out}.{real} The graph has {documented['edges']:,} documented ones."
-        )
+        real = f" About {inferred['expected_real']:,.0f} of them should be real." if inferred["expected_real"] else ""
+        print(f"Wrote {inferred['edges']:,} inferred edges to {out}.{real}")
+        print(f"The graph has {documented['edges']:,} documented ones.")
         if report["assumptions"]:
             print_assumptions(report["assumptions"])
             tiers = {name: report["candidates"].get(name, {}) for name in inferred["by_relation"]}
@@ -102,9 +95,7 @@ def audit(
     ref: Ref,
     out: Annotated[
         list[Path],
-        Option(
-            metavar="FILE", help=".html for the report; .tsv, .csv or .parquet for the table. Repeatable."
-        ),
+        Option(metavar="FILE", help=".html for the report; .tsv, .csv or .parquet for the table. Repeatable."),
     ],
     as_json: Json = False,
 ) -> None:

@@ -57,7 +57,7 @@ def demo(
         settings = Settings(NAME, settings.host, *launch.free_ports(2))
     url, (head, tail) = f"http://{settings.address(settings.port)}", _an_unrecorded_approval(made)
     query = {"head": head, "relation": RELATION}
-    requests = {"/v1/predict": {"queries": [query], "k": 3}, "/v1/gaps/classify": {"triples": [query]}}
+    requests: dict[str, Any] = {"/v1/predict": {"queries": [query], "k": 3}, "/v1/gaps/classify": {"triples": [query]}}
     log.info(
         "Registered and promoted %s/%s. Starting the server, with its log in %s",
         NAME,
@@ -66,8 +66,7 @@ def demo(
     )
     with (folder / "server.log").open("wb") as server_log, launch.serving(settings, log=server_log) as server:
         answers = {
-            route: httpx.post(url + route, json=body, trust_env=False).json()
-            for route, body in requests.items()
+            route: httpx.post(url + route, json=body, trust_env=False).json() for route, body in requests.items()
         }
         answers["grpc"] = _over_grpc(settings, requests["/v1/predict"] | {"k": 1, "reasons": True})
         stay = sys.stdout.isatty() and not as_json if keep_serving is None else keep_serving
@@ -87,9 +86,7 @@ def _an_unrecorded_approval(made: "Simulation") -> tuple[str, str]:
     words, hidden = made.graph.vocabulary, made.truth["unrecorded"]
     approvals = made.graph.degrees(words.relation(RELATION))
     return next(
-        (h, t)
-        for h, r, t in zip(*hidden.values(), strict=True)
-        if r == RELATION and not approvals[words.entity(h)]
+        (h, t) for h, r, t in zip(*hidden.values(), strict=True) if r == RELATION and not approvals[words.entity(h)]
     )
 
 
@@ -98,9 +95,7 @@ def _over_grpc(settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
 
     from edgewise.serving.messages import call
 
-    with grpc.insecure_channel(
-        settings.address(settings.grpc_port), [("grpc.enable_http_proxy", 0)]
-    ) as channel:
+    with grpc.insecure_channel(settings.address(settings.grpc_port), [("grpc.enable_http_proxy", 0)]) as channel:
         return call(channel, "predict", request)
 
 
@@ -111,12 +106,8 @@ def _tell(head: str, tail: str, answers: dict[str, Any], audit: dict[str, Any]) 
     print("\nWhy? (gRPC)")
     print_predictions(answers["grpc"]["results"][0])
     slot = answers["/v1/gaps/classify"]["results"][0]
-    print(
-        f"\nSkipped, or only unrecorded? {slot['class']}: the probability that it happened is {cell(slot['probability'])}."
-    )
-    print(
-        f"\nThe audit of all {audit['empty_required_slots']:,} empty approval slots is in {audit['out'][0]}"
-    )
+    print(f"\nSkipped, or only unrecorded? {slot['class']}: it happened with probability {cell(slot['probability'])}.")
+    print(f"\nThe audit of all {audit['empty_required_slots']:,} empty approval slots is in {audit['out'][0]}")
 
 
 def _print_calls(settings: Settings, requests: dict[str, Any], stay: bool) -> None:
@@ -124,15 +115,10 @@ def _print_calls(settings: Settings, requests: dict[str, Any], stay: bool) -> No
         print("\nStill serving; Ctrl-C stops it. In another terminal, try:")
     else:
         program = sys.argv[0] if os.access(sys.argv[0], os.X_OK) else "edgewise"
-        print(
-            f"\nTo serve it again:\n  EDGEWISE_HOME={shlex.quote(str(home()))} {shlex.quote(program)} serve {NAME} "
-            f"--port {settings.port} --grpc-port {settings.grpc_port}\nThen try:"
-        )
+        print(f"\nTo serve it again:\n  EDGEWISE_HOME={shlex.quote(str(home()))} {shlex.quote(program)} serve", end=" ")
+        print(f"{NAME} --port {settings.port} --grpc-port {settings.grpc_port}\nThen try:")
     for route, body in requests.items():
-        print(
-            f"  curl -s http://{settings.address(settings.port)}{route} -H 'content-type: application/json' -d {shlex.quote(json.dumps(body))}"
-        )
+        url = f"http://{settings.address(settings.port)}{route}"
+        print(f"  curl -s {url} -H 'content-type: application/json' -d {shlex.quote(json.dumps(body))}")
     body = shlex.quote(json.dumps(requests["/v1/predict"]))
-    print(
-        f"  grpcurl -plaintext -d {body} {settings.address(settings.grpc_port)} edgewise.v1.Edgewise/Predict"
-    )
+    print(f"  grpcurl -plaintext -d {body} {settings.address(settings.grpc_port)} edgewise.v1.Edgewise/Predict")

@@ -10,8 +10,7 @@ from edgewise.errors import InvalidInput
 Ref = Annotated[str, Argument(metavar="REF", help="NAME (the champion), NAME/3 or NAME@alias.")]
 Name = Annotated[str, Argument(metavar="NAME", help="The model's name.")]
 GraphPath = Annotated[
-    Path,
-    Argument(metavar="GRAPH", help="A triples file, or a folder with triples.*, entities.* and policy.yaml."),
+    Path, Argument(metavar="GRAPH", help="A triples file, or a folder with triples.*, entities.* and policy.yaml.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
@@ -21,9 +20,7 @@ DateOrder = Annotated[str | None, Option(metavar="dmy|mdy", help="For dates such
 Observabilities = Annotated[
     list[str] | None,
     Option(
-        "--observability",
-        metavar="[RELATION=]RHO",
-        help="The share of real edges that get documented. Repeatable.",
+        "--observability", metavar="[RELATION=]RHO", help="The share of real edges that get documented. Repeatable."
     ),
 ]
 

@@ -23,9 +23,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*map(cell, row))
     for column in table.columns:
         column.overflow = "fold"
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(
-        table
-    )
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def cell(value: Any) -> str:
@@ -37,9 +35,7 @@ def cell(value: Any) -> str:
 
 
 def print_assumptions(relations: dict[str, dict[str, Any]]) -> None:
-    shown = sorted(
-        relations.items(), key=lambda item: (not item[1]["critical"], bool(item[1]["no_probability"]))
-    )
+    shown = sorted(relations.items(), key=lambda item: (not item[1]["critical"], bool(item[1]["no_probability"])))
     print_table(
         ("relation", "edges", "observability", "at least", "missing", "probabilities"),
         (
@@ -76,14 +72,11 @@ def print_release(described: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(described)
     else:
-        print(
-            f"{ref}{' (champion)' if described.get('promoted') else ''}: {described['model']}, calibration {described['calibration']}, "
-            f"{described['entities']:,} entities, {described['edges']:,} edges"
-        )
+        summary = "{model}, calibration {calibration}, {entities:,} entities, {edges:,} edges".format(**described)
+        print(f"{ref}{' (champion)' if described.get('promoted') else ''}: {summary}")
         if metrics := described["metrics"]:
-            print(
-                f"Held out: MRR {metrics['mrr']:.3f}, Hits@10 {metrics['hits_at_10']:.3f}; tails alone {metrics['tail_mrr']:.3f} and {metrics['tail_hits_at_10']:.3f}"
-            )
+            print("Held out: MRR {mrr:.3f}, Hits@10 {hits_at_10:.3f};".format(**metrics), end=" ")
+            print("tails alone {tail_mrr:.3f} and {tail_hits_at_10:.3f}".format(**metrics))
         print_assumptions(described["relations"])
     if "hint" in described:
         print(described["hint"], file=sys.stderr if as_json else sys.stdout)

@@ -19,9 +19,7 @@ def report_new_release(release: "Release", promote: bool, as_json: bool) -> None
     print_release(release.describe() | {"promoted": promote}, as_json)
 
 
-def calibrate(
-    ref: Ref, observability: Observabilities = None, promote: Promote = False, as_json: Json = False
-) -> None:
+def calibrate(ref: Ref, observability: Observabilities = None, promote: Promote = False, as_json: Json = False) -> None:
     """Register a version with the same weights and other observabilities."""
     stated = observabilities(observability)
     report_new_release(edgewise.calibrate(ref, observability=stated), promote, as_json)
@@ -49,9 +47,7 @@ def _report_move(event: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(event)
     was = f", in place of version {event['previous']}" if event["changed"] and event["previous"] else ""
-    return print(
-        f"{event['name']}/{event['version']} is {'now' if event['changed'] else 'already'} the champion{was}."
-    )
+    return print(f"{event['name']}/{event['version']} is {'now' if event['changed'] else 'already'} the champion{was}.")
 
 
 def promote(
@@ -66,9 +62,7 @@ def promote(
 
 def rollback(
     name: Name,
-    to: Annotated[
-        int | None, Option(metavar="VERSION", help="By default, the champion before this one.")
-    ] = None,
+    to: Annotated[int | None, Option(metavar="VERSION", help="By default, the champion before this one.")] = None,
     reason: Reason = None,
     as_json: Json = False,
 ) -> None:
@@ -84,10 +78,7 @@ def history(name: Name, as_json: Json = False) -> None:
     keys: tuple[str, ...] = ("version", "model", "calibration", "time")
     print_table(
         (*keys, ""),
-        (
-            [*(x[key] for key in keys), "champion" * (x["version"] == past["champion"])]
-            for x in past["versions"]
-        ),
+        ([*(x[key] for key in keys), "champion" * (x["version"] == past["champion"])] for x in past["versions"]),
     )
     print()
     keys = ("time", "action", "version", "previous", "user", "forced", "reason")
@@ -96,13 +87,9 @@ def history(name: Name, as_json: Json = False) -> None:
 
 def serve(
     ref: Ref,
-    host: Annotated[
-        str, Option(help="Beyond loopback, anyone who can reach it can read the graph.")
-    ] = Settings.host,
+    host: Annotated[str, Option(help="Beyond loopback, anyone who can reach it can read the graph.")] = Settings.host,
     port: int = Settings.port,
-    grpc_port: Annotated[
-        int | None, Option(help="[default: 50051, or the port after --port if that is given]")
-    ] = None,
+    grpc_port: Annotated[int | None, Option(help="[default: 50051, or the port after --port if that is given]")] = None,
     workers: int = Settings.workers,
     as_json: Json = False,
 ) -> None:

@@ -6,28 +6,15 @@ from typing import Annotated
 from typer import Option
 
 import edgewise
-from edgewise.cli.options import (
-    DateOrder,
-    GraphPath,
-    Json,
-    Observabilities,
-    Promote,
-    Ref,
-    Seed,
-    observabilities,
-)
+from edgewise.cli.options import DateOrder, GraphPath, Json, Observabilities, Promote, Ref, Seed, observabilities
 from edgewise.cli.output import print_json, print_table
 from edgewise.cli.releases import report_new_release
 
 
 def simulate(
-    out: Annotated[
-        Path, Option(metavar="DIR", help="The graph's folder. The hidden truth goes to DIR/truth.")
-    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The graph's folder. The hidden truth goes to DIR/truth.")],
     entities: int = 5000,
-    observability: Annotated[
-        str | None, Option(metavar="RHO", help="For all eight governance relations.")
-    ] = None,
+    observability: Annotated[str | None, Option(metavar="RHO", help="For all eight governance relations.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -111,6 +98,9 @@ def evaluate(
 def bakeoff(
     graph: GraphPath,
     model: Annotated[list[str] | None, Option(metavar="KIND", help="Compare only these. Repeatable.")] = None,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Also sweep observability from 0.5 to 0.9 on the simulator.")
+    ] = False,
     date_order: DateOrder = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -118,11 +108,18 @@ def bakeoff(
     """Compare every scorer and the baselines on one split, and log it to MLflow."""
     from edgewise.graph.reading import read_graph
 
-    result = edgewise.bakeoff(read_graph(graph, date_order=date_order), models=model or (), seed=seed)
+    result = edgewise.bakeoff(read_graph(graph, date_order=date_order), models=model or (), sweep=sweep, seed=seed)
     if as_json:
         return print_json(result)
     keys = ("mrr", "hits_at_1", "hits_at_10", "average_precision", "f1", "calibration_error", "seconds")
     print_table(("model", *keys), ([kind, *(x[key] for key in keys)] for kind, x in result["models"].items()))
+    if sweep:
+        print("\nSimulated: tail Hits@1 by observability")
+        rows = [[kind, *(x["tail_hits_at_1"] for x in points)] for kind, points in result["sweep"]["models"].items()]
+        print_table(
+            ("model", *map(str, result["sweep"]["observabilities"])),
+            [*rows, ["fitted bound", *result["sweep"]["bound"]]],
+        )
     for kind, why in result["skipped"].items():
         print(f"Skipped {kind}: {why}")
     return print(f"Figures per relation are in --json, and in MLflow run {result['run_id']}.")

@@ -6,13 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgewise.engine.schemas import (
-    MAX_EXPLAINED,
-    MAX_PREDICTIONS,
-    ClassifyRequest,
-    PredictRequest,
-    ScoreRequest,
-)
+from edgewise.engine.schemas import MAX_EXPLAINED, MAX_PREDICTIONS, ClassifyRequest, PredictRequest, ScoreRequest
 from edgewise.errors import EdgewiseError, InvalidInput, TooLarge
 from edgewise.governance.gaps import SLOT_THRESHOLD, Predictor, edge_class, slot_class
 from edgewise.governance.reasons import reasons
@@ -56,9 +50,7 @@ def _nullable(numbers: np.ndarray) -> list[float | None]:
     return [None if number != number else number for number in numbers.tolist()]
 
 
-def _noted(
-    predictor: Predictor, relation: int, result: Result, probabilities: Sequence[float | None]
-) -> Result:
+def _noted(predictor: Predictor, relation: int, result: Result, probabilities: Sequence[float | None]) -> Result:
     if None in probabilities:
         result["note"] = f"No probability: {predictor.why_no_probability(relation)}."
     return result
@@ -68,7 +60,8 @@ def predict(predictor: Predictor, request: PredictRequest) -> list[Result]:
     queries, k, explain = request["queries"], request.get("k", 10), request.get("reasons", False)
     if len(queries) * k > (limit := MAX_EXPLAINED if explain else MAX_PREDICTIONS):
         raise TooLarge(f"Queries times k may be at most {limit:,}{' with reasons' if explain else ''}.")
-    scorer, results = predictor.scorer, [{}] * len(queries)
+    scorer = predictor.scorer
+    results: list[Result] = [{}] * len(queries)
     include_documented = request.get("include_documented", False)
     for (relation, backward), rows in _grouped(predictor, queries, _asks_for_heads, results).items():
         step = relation + backward * predictor.graph.relation_count
@@ -90,12 +83,7 @@ def predict(predictor: Predictor, request: PredictRequest) -> list[Result]:
 
 
 def _predictions(
-    predictor: Predictor,
-    step: int,
-    anchor: int,
-    others: np.ndarray,
-    scores: np.ndarray,
-    include_documented: bool,
+    predictor: Predictor, step: int, anchor: int, others: np.ndarray, scores: np.ndarray, include_documented: bool
 ) -> list[Result]:
     graph = predictor.graph
     relation, labels = step % graph.relation_count, graph.vocabulary.entities
@@ -136,12 +124,7 @@ def _scored(predictor: Predictor, relation: int, rows: list[tuple[int, int, int]
     probabilities = predictor.probabilities(relation, heads, tails, scores)
     probabilities[documented & predictor.calibrated(relation)] = 1
     return [
-        _noted(
-            predictor,
-            relation,
-            {"score": score, "probability": probability, "documented": known},
-            [probability],
-        )
+        _noted(predictor, relation, {"score": score, "probability": probability, "documented": known}, [probability])
         for score, probability, known in zip(
             scores.tolist(), _nullable(probabilities), documented.tolist(), strict=True
         )
@@ -167,16 +150,9 @@ def classify(predictor: Predictor, request: ClassifyRequest) -> list[Result]:
     return results
 
 
-def _verdict(
-    name: str | None, probability: float | None, threshold: float, critical: bool, note: str | None
-) -> Result:
+def _verdict(name: str | None, probability: float | None, threshold: float, critical: bool, note: str | None) -> Result:
     gap = name in ("likely_missing", "documentation_failure", "process_failure") if name else None
-    result = {
-        "class": name,
-        "probability": probability,
-        "threshold": threshold,
-        "responsibility_gap": critical and gap,
-    }
+    result = {"class": name, "probability": probability, "threshold": threshold, "responsibility_gap": critical and gap}
     return result | {"note": note} if note else result
 
 
@@ -201,9 +177,7 @@ def _classify_slots(predictor: Predictor, relation: int, rows: list[tuple[int, i
     why = predictor.why_no_slot_probability(relation)
     empty = np.unique(heads[slots.held[heads] & (slots.edges[heads] == 0) & ~slots.pending[heads]])
     chances = (
-        {}
-        if why
-        else dict(zip(empty.tolist(), predictor.slot_probabilities(relation, empty).tolist(), strict=True))
+        {} if why else dict(zip(empty.tolist(), predictor.slot_probabilities(relation, empty).tolist(), strict=True))
     )
     results = []
     for head in heads.tolist():

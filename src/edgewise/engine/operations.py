@@ -36,9 +36,7 @@ class Operation:
         except ValidationError as error:
             first = error.errors(include_url=False, include_input=False)[0]
             where = ".".join(map(str, first["loc"]))[:200] or "The request"
-            raise (TooLarge if first["type"] == "too_long" else InvalidInput)(
-                f"{where}: {first['msg']}."
-            ) from None
+            raise (TooLarge if first["type"] == "too_long" else InvalidInput)(f"{where}: {first['msg']}.") from None
 
     def answer(self, release: Release, checked: dict[str, Any]) -> dict[str, Any]:
         return {"release": dict(release.identity), "results": self.handler(release.predictor, checked)}

@@ -63,13 +63,9 @@ class Audit:
 def run_audit(predictor: Predictor) -> Audit:
     graph = predictor.graph
     words = graph.vocabulary
-    audited = [
-        at for at, rule in enumerate(graph.rules) if rule.critical or predictor.slots(at).required.any()
-    ]
+    audited = [at for at, rule in enumerate(graph.rules) if rule.critical or predictor.slots(at).required.any()]
     absent = [
-        name
-        for name in graph.policy.stated
-        if graph.policy.rule(name).required and words.find_relation(name) is None
+        name for name in graph.policy.stated if graph.policy.rule(name).required and words.find_relation(name) is None
     ]
     if absent:
         raise InvalidInput(
@@ -163,11 +159,7 @@ def _gap_rows(predictor: Predictor, relation: int, found: Found) -> list[Row]:
     """Likely missing edges or, without probabilities, the best leads."""
     graph = predictor.graph
     words, classified = graph.vocabulary, predictor.calibrated(relation)
-    found = (
-        found.take(found.probabilities >= graph.rules[relation].threshold)
-        if classified
-        else found.leading(LEADS)
-    )
+    found = found.take(found.probabilities >= graph.rules[relation].threshold) if classified else found.leading(LEADS)
     rows = []
     for probability, score, _, head, tail, _ in zip(*(column.tolist() for column in found), strict=True):
         zones = _zone(graph, head), _zone(graph, tail)

@@ -1,7 +1,7 @@
 """Scan a graph for the edges that its records lack."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,15 +60,14 @@ class Completion:
 
         def search(batch: slice) -> tuple[Found, int]:
             sweep = scorer.sweep(relation, heads[batch])
-            scored = np.count_nonzero(sweep >= max(cut.score, scorer.least))
+            lowest = max(cut.score, scorer.least)
+            scored = np.count_nonzero(sweep >= lowest)
             strike(scorer.graph, relation, heads[batch], sweep, mirrored=not scorer.states_mirrors)
-            collisions = scored - np.count_nonzero(sweep >= max(cut.score, scorer.least))
-            return edges_above(
-                self.predictor, relation, heads[batch], sweep, Cut(bar, cut.probability, cut.top)
-            ), collisions
+            found = edges_above(self.predictor, relation, heads[batch], sweep, replace(cut, score=bar))
+            return found, int(scored - np.count_nonzero(sweep >= lowest))
 
         for found, collisions in parallel_map(search, scorer.batches(relation, len(heads))):
-            self.collisions += int(collisions)
+            self.collisions += collisions
             if cut.top is None:
                 yield found
                 continue
@@ -149,10 +148,7 @@ def plan_completion(
     if target_precision is None and not calibrated:
         top = top or DEFAULT_TOP
     if top:
-        plan.top, plan.cuts = (
-            top,
-            dict.fromkeys(asked if relations or not calibrated else calibrated, Cut(top=top)),
-        )
+        plan.top, plan.cuts = (top, dict.fromkeys(asked if relations or not calibrated else calibrated, Cut(top=top)))
     if lacking:
         plan.notes.append(
             f"{'Ranked without a' if len(plan.cuts) == len(asked) else 'Left out, with no'} probability: {lacking}."

@@ -38,48 +38,36 @@ class Predictor:
     def documented(self, triples: np.ndarray) -> np.ndarray:
         return self.graph.lists(triples) if self.scorer.states_mirrors else self.graph.documents(triples)
 
-    def probabilities(
-        self, relation: int, heads: np.ndarray, tails: np.ndarray, scores: np.ndarray
-    ) -> np.ndarray:
+    def probabilities(self, relation: int, heads: np.ndarray, tails: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """For undocumented edges, given their scores as tails."""
         probabilities = self.calibration.relations[relation].probabilities(scores)
         if probabilities is None:
             return np.full(len(scores), np.nan)
         rule, words = self.graph.rules[relation], self.graph.vocabulary
         # No edge of this relation has ever joined such types.
-        probabilities[
-            (words.pool(relation).places[tails] | words.pool(words.reverse(relation)).places[heads]) < 0
-        ] = 0
+        probabilities[(words.pool(relation).places[tails] | words.pool(words.reverse(relation)).places[heads]) < 0] = 0
         if rule.missing == "slot":
             probabilities[self.slots(relation).edges[heads] > 0] = 0
         if rule.pending_days or rule.closed_by:
             probabilities[self.slots(relation).pending[heads]] = np.nan
         if rule.symmetric and self.scorer.states_mirrors:
-            probabilities[
-                self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))
-            ] = MAX_PROBABILITY
+            probabilities[self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))] = (
+                MAX_PROBABILITY
+            )
         return probabilities
 
     def open_heads(self, relation: int) -> np.ndarray:
         """The heads whose candidates' probabilities come from the curve."""
         words, slots = self.graph.vocabulary, self.slots(relation)
         heads = words.pool(words.reverse(relation)).entities
-        closed = (
-            slots.pending | (slots.edges > 0)
-            if self.graph.rules[relation].missing == "slot"
-            else slots.pending
-        )
+        closed = slots.pending | (slots.edges > 0) if self.graph.rules[relation].missing == "slot" else slots.pending
         return heads[~closed[heads]]
 
     def slot_probabilities(self, relation: int, heads: np.ndarray) -> np.ndarray:
         """The chance that each of these empty slots was really filled."""
         batches = self.scorer.batches(relation, len(heads))
         scores = [top(self.scorer, relation, heads[batch], SLOT_CANDIDATES).scores for batch in batches]
-        chances = (
-            self.calibration.relations[relation].slot_probabilities(np.concatenate(scores))
-            if scores
-            else None
-        )
+        chances = self.calibration.relations[relation].slot_probabilities(np.concatenate(scores)) if scores else None
         return np.full(len(heads), np.nan) if chances is None else chances
 
     def why_no_probability(self, relation: int) -> str:

@@ -48,9 +48,7 @@ def edge_id(corpus: str, head: str, relation: str, tail: str) -> str:
 def describe(scorer: Scorer, edges: Iterable[Found], *, corpus: str, with_reasons: bool) -> Iterator[Columns]:
     """Batches with the columns of `SCHEMA`."""
     words, documents, kind = scorer.graph.vocabulary, scorer.graph.provenance.documents, scorer.kind
-    for found in (
-        x.take(slice(at, at + BATCH_ROWS)) for x in edges for at in range(0, len(x.heads), BATCH_ROWS)
-    ):
+    for found in (x.take(slice(at, at + BATCH_ROWS)) for x in edges for at in range(0, len(x.heads), BATCH_ROWS)):
         heads, tails = words.labels[found.heads].tolist(), words.labels[found.tails].tolist()
         relations = [words.relations[relation] for relation in found.relations.tolist()]
         probabilities = [None if x != x else x for x in found.probabilities.astype(float).round(9).tolist()]
@@ -77,8 +75,7 @@ def describe(scorer: Scorer, edges: Iterable[Found], *, corpus: str, with_reason
             "relation_id": [f"predicted:{kind}:{x}" for x in ids],
             "mention_ids": [[]] * len(ids),
             "document_ids": [
-                sorted({*documents.get(h, ()), *documents.get(t, ())})
-                for h, t in zip(heads, tails, strict=True)
+                sorted({*documents.get(h, ()), *documents.get(t, ())}) for h, t in zip(heads, tails, strict=True)
             ],
             "snippet": snippets,
         }
@@ -106,14 +103,8 @@ def _turtle(edges: Iterable[dict[str, Any]]) -> Iterator[str]:
 
     yield f"@prefix rdf: <{RDF}> .\n@prefix ew: <urn:edgewise:term:> ."
     for edge in edges:
-        ends = (
-            ("subject", "entity", "head"),
-            ("predicate", "relation", "relation"),
-            ("object", "entity", "tail"),
-        )
-        facts = [
-            f"rdf:{role} <urn:edgewise:{space}:{quote(edge[key], safe='')}>" for role, space, key in ends
-        ]
+        ends = (("subject", "entity", "head"), ("predicate", "relation", "relation"), ("object", "entity", "tail"))
+        facts = [f"rdf:{role} <urn:edgewise:{space}:{quote(edge[key], safe='')}>" for role, space, key in ends]
         values = [(key, edge[key]) for key in (*MARKS, "probability", "edge_id", "relation_id", "snippet")]
         values += [("document_id", document) for document in edge["document_ids"]]
         facts += [f"ew:{key} {Literal(value).n3()}" for key, value in values if value is not None]
@@ -142,7 +133,8 @@ def _graphml(edges: Iterable[dict[str, Any]]) -> Iterator[str]:
             if edge[key.name] is not None
         }
         data = "".join(f'<data key="{name}">{escape(text)}</data>' for name, text in texts.items())
-        line = f'<edge id="{edge["edge_id"]}" source={quoteattr(edge["head"])} target={quoteattr(edge["tail"])}>{data}</edge>'
+        ends = f"source={quoteattr(edge['head'])} target={quoteattr(edge['tail'])}"
+        line = f'<edge id="{edge["edge_id"]}" {ends}>{data}</edge>'
         if re.search("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", line):
             raise InvalidInput(
                 f"GraphML can't hold the control character in {edge['head']!r} → {edge['tail']!r}. Use Parquet."
@@ -160,8 +152,6 @@ def write_inferred(path: Path, batches: Iterable[Columns]) -> None:
     if suffix in TABLE_FORMATS:
         write_table(path, SCHEMA, batches)
         return
-    edges = (
-        dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True)
-    )
+    edges = (dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True))
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(line + "\n" for line in _LINE_FORMATS[suffix](edges))

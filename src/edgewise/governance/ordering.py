@@ -49,9 +49,7 @@ def best_first(parts: Iterable[Found]) -> Iterator[Found]:
         bounds = [b"", *samples[RUN_ROWS // 100 :: RUN_ROWS // 100], b"\xff" * (4 * FIELDS + 1)]
         for at in range(len(bounds) - 1):
             sources = [last, *(np.load(path, mmap_mode="r") for path, _ in runs)]
-            merged = np.concatenate(
-                [run[slice(*(_place(run, x) for x in bounds[at : at + 2]))] for run in sources]
-            )
+            merged = np.concatenate([run[slice(*(_place(run, x) for x in bounds[at : at + 2]))] for run in sources])
             yield _edges(np.sort(merged) if runs else merged)
 
 

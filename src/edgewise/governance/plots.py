@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from edgewise.calibration.calibration import Calibration, Holdout, unrecorded_odds
 from edgewise.graph.graph import Graph
@@ -19,9 +20,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "axes.prop_cycle": matplotlib.cycler(
-        color=["#b4432f", "#1f5f8b", "#c98a1b", "#3d7d5a", "#6f5499", "#68727d"]
-    ),
+    "axes.prop_cycle": cycler(color=["#b4432f", "#1f5f8b", "#c98a1b", "#3d7d5a", "#6f5499", "#68727d"]),
 }
 
 
@@ -42,8 +41,7 @@ def _shown(graph: Graph, calibration: Calibration) -> list[int]:
     fitted = calibration.relations
     relations = [at for at in range(len(fitted)) if fitted[at].curve]
     return sorted(
-        relations,
-        key=lambda at: (not graph.rules[at].critical, bool(fitted[at].why_not()), -fitted[at].held_out),
+        relations, key=lambda at: (not graph.rules[at].critical, bool(fitted[at].why_not()), -fitted[at].held_out)
     )
 
 
@@ -61,17 +59,12 @@ def reliability(graph: Graph, calibration: Calibration, holdout: Holdout) -> byt
                 continue
             tenths = (stated * 10).astype(int)
             count, total, real = (
-                np.bincount(tenths, x)
-                for x in (tally.candidates, stated * tally.candidates, tally.documented)
+                np.bincount(tenths, x) for x in (tally.candidates, stated * tally.candidates, tally.documented)
             )
             seen = count > 0
             real = np.minimum(1, real[seen] * unrecorded_odds(fitted.observability) / count[seen])
             axes.plot(
-                total[seen] / count[seen],
-                real,
-                "o-",
-                markersize=3,
-                label=graph.vocabulary.relations[relation],
+                total[seen] / count[seen], real, "o-", markersize=3, label=graph.vocabulary.relations[relation][-40:]
             )
         if len(axes.lines) == 1:
             axes.text(0.05, 0.9, "No relation has a probability.")
@@ -84,9 +77,7 @@ def precision_recall(graph: Graph, calibration: Calibration, holdout: Holdout) -
     ) as axes:
         for relation in _shown(graph, calibration)[:MAX_LINES]:
             precision, recall = holdout.edges[relation].precision_recall()
-            axes.plot(
-                recall[recall > 0.02], precision[recall > 0.02], label=graph.vocabulary.relations[relation]
-            )
+            axes.plot(recall[recall > 0.02], precision[recall > 0.02], label=graph.vocabulary.relations[relation][-40:])
         axes.set(xlim=(0, 1), ylim=(0, 1.02))
     return png.getvalue()
 
@@ -94,10 +85,7 @@ def precision_recall(graph: Graph, calibration: Calibration, holdout: Holdout) -
 def sensitivity(totals: dict[str, Any], stated: float | None) -> bytes:
     rows = totals["sensitivity"]
     with chart(
-        png := io.BytesIO(),
-        f"{totals['relation']}: findings by assumed observability",
-        "observability",
-        "count",
+        png := io.BytesIO(), f"{totals['relation']}: findings by assumed observability", "observability", "count"
     ) as axes:
         for key in ("process_failure", "documentation_failure", "responsibility_gaps"):
             if any(row[key] for row in rows):

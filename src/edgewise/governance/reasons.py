@@ -17,9 +17,7 @@ MAX_REASONS = 3
 def reasons(scorer: Scorer, step: int, anchor: int, other: int) -> list[dict[str, Any]]:
     """The strongest path of each of the strongest patterns that join the two entities."""
     graph, strengths = scorer.graph, scorer.pattern_weights(step)
-    paths = connect(
-        graph, np.array([anchor], np.int32), np.array([other], np.int32), first_fan=BUDGETS[0] + 1
-    )
+    paths = connect(graph, np.array([anchor], np.int32), np.array([other], np.int32), first_fan=BUDGETS[0] + 1)
     patterns: dict[tuple[int, ...], list[int]] = {}
     for row in np.argsort(-paths.weights, kind="stable").tolist():
         pattern = tuple(x for x in paths.steps[row].tolist() if x >= 0)

@@ -15,9 +15,7 @@ from edgewise.governance.gaps import Predictor
 from edgewise.governance.reasons import reasons
 
 
-def write_report(
-    path: Path, audit: Audit, predictor: Predictor, holdout: Holdout, release: dict[str, Any]
-) -> None:
+def write_report(path: Path, audit: Audit, predictor: Predictor, holdout: Holdout, release: dict[str, Any]) -> None:
     """`release` is the release's description, with its digests and assumptions."""
     words = predictor.graph.vocabulary
 

@@ -1,7 +1,7 @@
 """From columns of labels to a graph that doesn't depend on their order."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ MAX_ENTITIES = 20_000_000
 MAX_RELATIONS = 10_000
 MAX_TYPES = 10_000
 
-Labels = Sequence[str] | pa.Array | pa.ChunkedArray
+Labels: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
 
 
 def build_graph(
@@ -42,9 +42,7 @@ def build_graph(
         (len(type_names), MAX_TYPES, "types"),
     ):
         if count > limit:
-            raise TooLarge(
-                f"The graph has {count:,} {what}; the limit is {limit:,}. Check the columns' order."
-            )
+            raise TooLarge(f"The graph has {count:,} {what}; the limit is {limit:,}. Check the columns' order.")
 
     # Entities of one type lie together, so that a scan of one type reads one block of memory.
     order = np.argsort(type_codes, kind="stable")

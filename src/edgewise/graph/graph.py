@@ -46,7 +46,7 @@ class Vocabulary:
     zones: np.ndarray  # per entity, an index into zone_names; "" is no zone
     zone_names: Sequence[str]
     step_types: np.ndarray  # (2R, types): the types seen at each step's far end
-    _pools: dict[bytes, Pool] = field(default_factory=dict, repr=False)
+    _pools: dict[bytes | int, Pool] = field(default_factory=dict, repr=False)  # by types, and by step
 
     @cached_property
     def entity_index(self) -> dict[str, int]:
@@ -78,15 +78,12 @@ class Vocabulary:
             return index
         if (index := self.entity_index.get(label.strip())) is not None:
             return index
-        raise UnknownEntity(
-            f"Unknown entity {label[:200]!r}.{nearest_hint(label, self._near(label)) if hint else ''}"
-        )
+        raise UnknownEntity(f"Unknown entity {label[:200]!r}.{nearest_hint(label, self._near(label)) if hint else ''}")
 
     def _near(self, label: str) -> list[str]:
         """In a large graph only alphabetical neighbours are compared, so that an error stays quick."""
         start = min(
-            bisect(self._alphabetical, label) - MAX_HINTED_ENTITIES // 2,
-            len(self.entities) - MAX_HINTED_ENTITIES,
+            bisect(self._alphabetical, label) - MAX_HINTED_ENTITIES // 2, len(self.entities) - MAX_HINTED_ENTITIES
         )
         return self._alphabetical[max(0, start) : max(0, start) + MAX_HINTED_ENTITIES]
 
@@ -115,13 +112,15 @@ class Vocabulary:
 
     def pool(self, step: int) -> Pool:
         """Steps that end in the same types share one pool object."""
-        key = self.step_types[step].tobytes()
-        if key not in self._pools:
-            entities = np.flatnonzero(self.step_types[step][self.types]).astype(np.int32)
-            places = np.full(len(self.entities), -1, np.int32)
-            places[entities] = np.arange(len(entities))
-            self._pools.setdefault(key, Pool(entities, places))
-        return self._pools[key]
+        if step not in self._pools:
+            key = self.step_types[step].tobytes()
+            if key not in self._pools:
+                entities = np.flatnonzero(self.step_types[step][self.types]).astype(np.int32)
+                places = np.full(len(self.entities), -1, np.int32)
+                places[entities] = np.arange(len(entities))
+                self._pools.setdefault(key, Pool(entities, places))
+            self._pools[step] = self._pools[key]
+        return self._pools[step]
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +143,7 @@ class Graph:
     provenance: Provenance = field(default_factory=Provenance)
 
     def __repr__(self) -> str:
-        return (
-            f"Graph({self.size:,} entities, {self.relation_count:,} relations, {len(self.triples):,} edges)"
-        )
+        return f"Graph({self.size:,} entities, {self.relation_count:,} relations, {len(self.triples):,} edges)"
 
     @property
     def size(self) -> int:

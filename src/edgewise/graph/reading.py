@@ -20,18 +20,17 @@ log = logging.getLogger(__name__)
 
 TRIPLES = Layout(
     {
-        "head": ("subject", "source", "from", "src", "head_id", "source_id", "h", "s"),
-        "relation": ("predicate", "relationship", "rel", "relation_type", "edge_type", "label", "r", "p"),
-        "tail": ("object", "target", "to", "dst", "tail_id", "target_id", "t", "o"),
+        "head": ("subject", "source", "from", "src", "head_id", "source_id"),
+        "relation": ("predicate", "relationship", "rel", "relation_type", "edge_type", "label"),
+        "tail": ("object", "target", "to", "dst", "tail_id", "target_id"),
         "time": ("timestamp", "date", "datetime"),
         "inferred": (),
     },
     required=("head", "relation", "tail"),
     headerless_widths=(3, 4),
 )
-ENTITIES = Layout(
-    {"id": ("entity", "entity_id"), "type": ("entity_type",), "zone": ()}, required=("id", "type")
-)
+ENTITIES = Layout({"id": ("entity", "entity_id"), "type": ("entity_type",), "zone": ()}, required=("id", "type"))
+MIN_ROWS_TO_TELL_A_HEADER = 20
 NOT_INFERRED = ["", "false", "0", "no", "n", "f"]
 
 
@@ -64,9 +63,7 @@ def read_triples(path: Path, graph: Graph) -> np.ndarray:
     edges = _read_edges(path)[0].columns
     words = graph.vocabulary
     relations = [words.find_relation(label) for label in edges["relation"].to_pylist()]
-    heads, tails = (
-        [words.entity_index.get(x, -1) for x in edges[end].to_pylist()] for end in ("head", "tail")
-    )
+    heads, tails = ([words.entity_index.get(x, -1) for x in edges[end].to_pylist()] for end in ("head", "tail"))
     return np.column_stack([heads, [-1 if r is None else r for r in relations], tails]).astype(np.int32)
 
 
@@ -75,9 +72,8 @@ def _read_edges(path: Path) -> tuple[Table, Table | None, Provenance | None]:
         raise InvalidInput(f"{path} is not a file." if path.exists() else f"{path} doesn't exist.")
     if path.suffix.lower() in (".ttl", ".graphml"):
         raise InvalidInput(f"{path}: Turtle and GraphML are export formats, and can't be read as a graph.")
-    edges, entities, provenance = (
-        read_records(path) if is_records(path) else (read_table(path, TRIPLES), None, None)
-    )
+    edges, entities, provenance = read_records(path) if is_records(path) else (read_table(path, TRIPLES), None, None)
+    _refuse_unknown_header(edges)
     inferred = 0
     if "inferred" in edges.columns:
         # Anything but a clear no counts as inferred: a prediction must never come back as a fact.
@@ -89,6 +85,17 @@ def _read_edges(path: Path) -> tuple[Table, Table | None, Provenance | None]:
     if inferred:
         log.warning("%s: left out %s inferred edges, which are predictions.", path, f"{inferred:,}")
     return edges, entities, provenance
+
+
+def _refuse_unknown_header(edges: Table) -> None:
+    """A first row that shares nothing with the many below it is more likely a header than an edge."""
+    if edges.headerless and len(edges.lines) >= MIN_ROWS_TO_TELL_A_HEADER:
+        columns = [edges.columns[name] for name in TRIPLES.required]
+        first = pa.array([column[0] for column in columns])
+        if not any(pc.any(pc.is_in(column[1:], first)).as_py() for column in columns):
+            raise edges.fault(
+                0, "this may be a header or an edge. Start the file with the header head, relation, tail."
+            )
 
 
 def _member(folder: Path, stem: str) -> Path | None:
@@ -103,9 +110,7 @@ def _entity_columns(table: Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray, pa.
     zones = table.columns.get("zone", pa.chunked_array([pa.repeat("", len(ids))]))
     first = pc.index_in(ids, ids)
     for name, column in (("type", pc.utf8_lower(types)), ("zone", zones)):
-        table.refuse(
-            pc.not_equal(column, column.take(first)), f"this id is listed earlier with another {name}."
-        )
+        table.refuse(pc.not_equal(column, column.take(first)), f"this id is listed earlier with another {name}.")
     return ids, types, zones
 
 
@@ -119,14 +124,10 @@ def _check_policy(graph: Graph) -> None:
             log.warning("The policy names the relation %r, which has no edges.%s", relation, hint)
         if rule.closed_by and words.find_relation(rule.closed_by) is None:
             hint = nearest_hint(rule.closed_by, words.relations)
-            raise InvalidInput(
-                f"policy: {relation} is closed_by {rule.closed_by!r}, which has no edges.{hint}"
-            )
+            raise InvalidInput(f"policy: {relation} is closed_by {rule.closed_by!r}, which has no edges.{hint}")
         if rule.pending_days and not graph.timed:
             raise InvalidInput(f"policy: {relation} has pending_days, but the triples have no time column.")
         for label in rule.required if isinstance(rule.required, tuple) else ():
             if label not in words.entity_index:
                 hint = nearest_hint(label, words.entities)
-                log.warning(
-                    "The policy requires %s for %r, which is not in the graph.%s", relation, label, hint
-                )
+                log.warning("The policy requires %s for %r, which is not in the graph.%s", relation, label, hint)

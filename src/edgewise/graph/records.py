@@ -25,9 +25,7 @@ def read_records(path: Path) -> tuple[Table, Table, Provenance]:
     documents: dict[str, set[str]] = defaultdict(set)
     evidenced: dict[str, set[tuple[str, str]]] = defaultdict(set)
     corpus = None
-    for line, text in enumerate(
-        decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
-    ):
+    for line, text in enumerate(decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         if not text.strip():
             continue
         try:
@@ -46,9 +44,7 @@ def read_records(path: Path) -> tuple[Table, Table, Provenance]:
                     raise ValueError("source_document_ids must be a list")
                 documents[label].update(map(str, sources))
                 continue
-            head, relation, tail = (
-                _label(body, key) for key in ("source_node_id", "label", "target_node_id")
-            )
+            head, relation, tail = (_label(body, key) for key in ("source_node_id", "label", "target_node_id"))
             inferred = _is_inferred(body, properties)
             edges.append((line, head, relation, tail, str(properties.get("time") or ""), str(inferred)))
             if not inferred and (body.get("evidence") or {}).get("mention_ids"):
@@ -84,7 +80,5 @@ def _label(record: dict[str, Any], key: str) -> str:
 
 
 def _table(path: Path, rows: list[tuple[Any, ...]], names: tuple[str, ...]) -> Table:
-    columns = {
-        name: pa.chunked_array([[row[at] for row in rows]], pa.string()) for at, name in enumerate(names, 1)
-    }
+    columns = {name: pa.chunked_array([[row[at] for row in rows]], pa.string()) for at, name in enumerate(names, 1)}
     return Table(path, columns, np.array([row[0] for row in rows], np.int64))

@@ -29,7 +29,8 @@ START = 1_735_689_600  # 2025-01-01
 
 @dataclass(frozen=True)
 class Simulation:
-    graph: Graph
+    graph: Graph  # the records
+    real: Graph  # everything that happened
     truth: dict[str, dict[str, np.ndarray]]  # tables by name, as columns
 
 
@@ -43,9 +44,7 @@ class _Organisation:
         self.agents = _labels("agent", zones * TEAM)
         count = entities - len(self.agents) - 3 * self.contexts - len(RISKS) - len(OUTCOMES)
         self.decisions = _labels("decision", count)
-        self.zone_names = np.array(
-            [f"G1.U{z // 16 + 1}.P{z // 4 % 4 + 1}.Z{z % 4 + 1}" for z in range(zones)]
-        )
+        self.zone_names = np.array([f"G1.U{z // 16 + 1}.P{z // 4 % 4 + 1}.Z{z % 4 + 1}" for z in range(zones)])
 
         self.tier = random.integers(5, size=len(self.agents))
         self.skill = 0.8 * (2 - self.tier)[:, None] + random.normal(0, 0.5, (len(self.agents), self.contexts))
@@ -59,9 +58,7 @@ class _Organisation:
         self.risk = random.choice(3, count, p=[0.5, 0.35, 0.15])[project]
         self.proposer = self.zone * TEAM + random.integers(SENIORS, TEAM, size=count)[project]
         self.assignee = self.zone * TEAM + random.integers(TEAM, size=count)
-        self.time = np.round(
-            START + DAY * (360 * (project + 1) / (project.max() + 1) + random.random(count) * 4)
-        )
+        self.time = np.round(START + DAY * (360 * (project + 1) / (project.max() + 1) + random.random(count) * 4))
         # Approvals are really skipped most often for low-risk work in a lax zone.
         self.skipped = self.chance(np.where(self.lax[self.zone] & (self.risk == 0), 0.6, 0.02))
 
@@ -77,24 +74,20 @@ class _Organisation:
         """A recent decision of the same zone, or -1."""
         order = np.lexsort((self.time, self.zone))
         picks = np.empty(len(order), int)
-        picks[order] = order[
-            np.maximum(0, np.arange(len(order)) - self.random.integers(1, within + 1, len(order)))
-        ]
+        picks[order] = order[np.maximum(0, np.arange(len(order)) - self.random.integers(1, within + 1, len(order)))]
         return np.where((self.zone[picks] == self.zone) & (self.time[picks] < self.time), picks, -1)
 
     def edges(self) -> list[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
         """Per relation: a head and a tail for each decision, and whether that edge is real."""
         decisions, agents, always = self.decisions, self.agents, self.chance(1)
         partner = np.minimum(self.zone ^ 1, len(self.zone_names) - 1)
-        edge = (
-            self.skill[self.assignee, self.context]
-            + 1.2
-            - 0.6 * self.risk
-            + self.random.logistic(size=len(always))
-        )
+        edge = self.skill[self.assignee, self.context] + 1.2 - 0.6 * self.risk + self.random.logistic(size=len(always))
         outcome = np.digitize(-edge, [0, 1, 2.5])
         approver, referenced, needed = self.senior(self.zone), self.earlier(12), self.earlier(2)
         helper = self.zone * TEAM + (self.assignee + self.random.integers(1, 3, len(always))) % TEAM
+        risky, planet_lead = self.risk == 2, self.zone // 4 * 4 * TEAM
+        pair = np.sort([self.assignee, self.proposer], axis=0)
+        same_project = (needed >= 0) & (self.project[needed] == self.project)
         return [
             ("in_context", decisions, _labels("context", self.contexts)[self.context], always),
             ("in_context", decisions, np.array(RISKS)[self.risk], always),
@@ -102,18 +95,18 @@ class _Organisation:
             ("resulted_in", decisions, np.array(OUTCOMES)[outcome], always),
             ("proposed_by", decisions, agents[self.proposer], always),
             ("approved_by", decisions, agents[approver], ~self.skipped),
-            ("approved_by", decisions, agents[self.senior(partner)], ~self.skipped & (self.risk == 2)),
-            ("escalated_to", decisions, agents[self.zone // 4 * 4 * TEAM], self.chance((self.risk == 2) * 0.6 + (outcome > 1) * 0.3)),
+            ("approved_by", decisions, agents[self.senior(partner)], ~self.skipped & risky),
+            ("escalated_to", decisions, agents[planet_lead], self.chance(risky * 0.6 + (outcome > 1) * 0.3)),
             ("constrained_by", decisions, self.policies[2 * self.context], self.chance(0.9) & (self.risk > 0)),
-            ("constrained_by", decisions, self.policies[2 * self.context + 1], self.chance(0.9) & (self.risk == 2)),
+            ("constrained_by", decisions, self.policies[2 * self.context + 1], self.chance(0.9) & risky),
             ("references", decisions, decisions[referenced], self.chance(0.4) & (referenced >= 0)),
-            ("depends_on", decisions, decisions[needed], self.chance(0.8) & (self.project[needed] == self.project) & (needed >= 0)),
-            ("co_participated", agents[np.minimum(self.assignee, self.proposer)], agents[np.maximum(self.assignee, self.proposer)], self.chance(0.3) & (self.assignee != self.proposer)),
+            ("depends_on", decisions, decisions[needed], self.chance(0.8) & same_project),
+            ("co_participated", agents[pair[0]], agents[pair[1]], self.chance(0.3) & (pair[0] != pair[1])),
             ("delegated_to", agents[self.assignee], agents[helper], self.chance(0.15)),
-        ]  # fmt: skip
+        ]
 
     def entities(self) -> tuple[list[str], list[str], list[str]]:
-        groups = [
+        groups: list[tuple[str, np.ndarray, list[str]]] = [
             ("decision", self.decisions, self.zone_names[self.zone].tolist()),
             ("agent", self.agents, self.zone_names.repeat(TEAM).tolist()),
             ("policy", self.policies, []),
@@ -132,9 +125,7 @@ def simulate(entities: int = 5000, *, observability: float | None = None, seed: 
     if not MIN_ENTITIES <= entities <= MAX_ENTITIES:
         raise InvalidInput(f"entities must be from {MIN_ENTITIES} to {MAX_ENTITIES:,}; got {entities:,}.")
     shares = (
-        OBSERVABILITY
-        if observability is None
-        else dict.fromkeys(OBSERVABILITY, parse_observability(observability))
+        OBSERVABILITY if observability is None else dict.fromkeys(OBSERVABILITY, parse_observability(observability))
     )
     random = np.random.default_rng(seed)
     world = _Organisation(entities, random)
@@ -161,13 +152,10 @@ def simulate(entities: int = 5000, *, observability: float | None = None, seed: 
     }
     truth = {
         "unrecorded": real.vocabulary.labelled(real.triples[~recorded]),
-        "skipped": {
-            "head": world.decisions[world.skipped],
-            "relation": np.full(world.skipped.sum(), "approved_by"),
-        },
+        "skipped": {"head": world.decisions[world.skipped], "relation": np.full(world.skipped.sum(), "approved_by")},
         "skills": skills,
     }
-    return Simulation(real.subgraph(recorded), truth)
+    return Simulation(real.subgraph(recorded), real, truth)
 
 
 def _labels(kind: str, count: int) -> np.ndarray:

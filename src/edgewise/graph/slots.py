@@ -25,14 +25,15 @@ class Slots:
 
 
 def find_slots(graph: Graph, relation: int) -> Slots:
-    rule, edges = graph.rules[relation], graph.degrees(relation)
-    if rule.symmetric:
-        edges = edges + graph.degrees(graph.vocabulary.reverse(relation))
+    rule, edges = graph.rules[relation], slot_edges(graph, relation)
     held = _holders(graph, relation) | (edges > 0)
-    required = held & (
-        _linked_to(graph, rule.required) if isinstance(rule.required, tuple) else rule.required
-    )
+    required = held & (_linked_to(graph, rule.required) if isinstance(rule.required, tuple) else rule.required)
     return Slots(held, edges, required, held & (edges == 0) & unsettled(graph, relation))
+
+
+def slot_edges(graph: Graph, relation: int) -> np.ndarray:
+    edges = graph.degrees(relation)
+    return edges + graph.degrees(graph.vocabulary.reverse(relation)) if graph.rules[relation].symmetric else edges
 
 
 def unsettled(graph: Graph, relation: int) -> np.ndarray:

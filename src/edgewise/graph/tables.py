@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -51,6 +51,7 @@ class Table:
     columns: dict[str, pa.ChunkedArray]
     lines: np.ndarray
     unit: str = "line"
+    headerless: bool = False
 
     def fault(self, row: int, message: str) -> InvalidInput:
         return InvalidInput(f"{self.path}, {self.unit} {self.lines[row]}: {message}")
@@ -63,7 +64,7 @@ class Table:
         if keep.all():
             return self
         columns = {name: column.filter(keep) for name, column in self.columns.items()}
-        return Table(self.path, columns, self.lines[keep], self.unit)
+        return replace(self, columns=columns, lines=self.lines[keep])
 
 
 def read_bytes(path: Path) -> bytes:
@@ -144,15 +145,11 @@ def _find_header(path: Path, content: bytes, layout: Layout) -> tuple[str, int, 
     separator = max(SEPARATORS, key=fitting)
     expected = f"a header naming {', '.join(layout.required)}"
     if rows and not fitting(separator):
-        raise InvalidInput(
-            f"{path}, line {rows[0][0]}: expected {expected}, split by tabs, commas or semicolons."
-        )
+        raise InvalidInput(f"{path}, line {rows[0][0]}: expected {expected}, split by tabs, commas or semicolons.")
     for line, cells in samples[separator][:1]:
         found = layout.locate(cells)
         if len(found) > 1 or found.get(layout.required[1]) == 1:
-            raise InvalidInput(
-                f"{path}, line {line}: expected {expected}; {layout.lacking(found)[0]} is missing."
-            )
+            raise InvalidInput(f"{path}, line {line}: expected {expected}; {layout.lacking(found)[0]} is missing.")
     names = list(layout.names)[: max(layout.headerless_widths, default=len(layout.required))]
     return separator, 0, {name: at for at, name in enumerate(names)}, names
 
@@ -188,7 +185,6 @@ def _text(path: Path, content: bytes, layout: Layout) -> Table:
                 chunks[name].append(pa.array(list(map(itemgetter(at), cells)), pa.string()))
     except csv.Error as error:
         line, cause = error.args
-        raise InvalidInput(
-            f"{path}, line {line + skipped}: a quote is misplaced or left open ({cause})."
-        ) from None
-    return Table(path, {name: _trimmed(parts) for name, parts in chunks.items()}, np.concatenate(lines))
+        raise InvalidInput(f"{path}, line {line + skipped}: a quote is misplaced or left open ({cause}).") from None
+    columns = {name: _trimmed(parts) for name, parts in chunks.items()}
+    return Table(path, columns, np.concatenate(lines), headerless=not header_line)

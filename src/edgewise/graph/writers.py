@@ -70,8 +70,7 @@ def write_graph(graph: Graph, folder: Path) -> None:
     words = graph.vocabulary
     times = np.datetime_as_string(np.nan_to_num(graph.times).astype("datetime64[s]"), timezone="UTC")
     write_columns(
-        folder / "triples.tsv",
-        words.labelled(graph.triples) | {"time": np.where(np.isnan(graph.times), "", times)},
+        folder / "triples.tsv", words.labelled(graph.triples) | {"time": np.where(np.isnan(graph.times), "", times)}
     )
     kinds, zones = np.array(words.type_names)[words.types], np.array(words.zone_names)[words.zones]
     write_columns(folder / "entities.tsv", {"id": words.labels, "type": kinds, "zone": zones})
@@ -83,9 +82,7 @@ def write_simulation(simulation: Simulation, folder: Path) -> None:
     """The graph, with its hidden truth in a folder apart. Only an earlier simulation is overwritten."""
     taken = [x.name for stem in ("triples", "entities", "policy") for x in folder.glob(f"{stem}.*")]
     if taken and not (folder / "truth" / "skills.tsv").exists():
-        raise InvalidInput(
-            f"{folder} already holds {taken[0]}, which was not simulated. Choose another folder."
-        )
+        raise InvalidInput(f"{folder} already holds {taken[0]}, which was not simulated. Choose another folder.")
     for name, columns in simulation.truth.items():
         write_columns(folder / "truth" / f"{name}.tsv", columns)
     write_graph(simulation.graph, folder)

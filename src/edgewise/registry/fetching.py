@@ -30,9 +30,7 @@ def cache_version(client: MlflowClient, version: ModelVersion) -> Path:
     """Bring a version's files into the cache, and return its manifest's path."""
     if not (digest := version.tags.get(MANIFEST_TAG, "")).isalnum():
         raise BadRelease(f"{version.name}/{version.version} is not an edgewise release.")
-    path = _cached(
-        Part(f"release-{digest[:24]}.json", digest, f"{version.source}/{MANIFEST}"), client.tracking_uri
-    )
+    path = _cached(Part(f"release-{digest[:24]}.json", digest, f"{version.source}/{MANIFEST}"), client.tracking_uri)
     cache_parts(read_manifest(path), client.tracking_uri)
     return path
 
@@ -56,9 +54,7 @@ def _cached(part: Part, tracking_uri: str | None) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         try:
-            copy = Path(
-                get_artifact_repository(folder, tracking_uri=tracking_uri).download_artifacts(name, scratch)
-            )
+            copy = Path(get_artifact_repository(folder, tracking_uri=tracking_uri).download_artifacts(name, scratch))
         except (MlflowException, OSError) as error:
             raise BadRelease(f"The release's file {name} can't be fetched: {str(error)[:300]}") from error
         if file_digest(copy) != part.digest:

@@ -23,17 +23,12 @@ from edgewise.release.storage import FORMAT, MANIFEST, load_release, read_manife
 VERSION_FILE = "version.json"
 OPTIONS = {"k": 10, "include_documented": False, "reasons": False}
 SIGNATURE = ModelSignature(
-    inputs=Schema(
-        [ColSpec("string", name, required=name == "relation") for name in ("head", "relation", "tail")]
-    ),
+    inputs=Schema([ColSpec("string", name, required=name == "relation") for name in ("head", "relation", "tail")]),
     outputs=Schema([ColSpec(AnyType(), "release"), ColSpec(AnyType(), "results")]),
     params=ParamSchema(
         [
             ParamSpec("operation", "string", "auto"),
-            *(
-                ParamSpec(name, "boolean" if isinstance(x, bool) else "long", x)
-                for name, x in OPTIONS.items()
-            ),
+            *(ParamSpec(name, "boolean" if isinstance(x, bool) else "long", x) for name, x in OPTIONS.items()),
         ]
     ),
 )
@@ -57,9 +52,7 @@ class PyfuncModel:
         if name not in OPERATIONS:
             raise InvalidInput(f"operation must be one of auto, {', '.join(OPERATIONS)}; got {name!r}.")
         operation = OPERATIONS[name]
-        options = {
-            key: type(OPTIONS[key])(params[key]) for key in params if key in operation.request.__annotations__
-        }
+        options = {key: type(OPTIONS[key])(params[key]) for key in params if key in operation.request.__annotations__}
         return operation(self.release, {operation.items: items, **options})
 
 
@@ -76,9 +69,7 @@ def write_flavor(folder: Path, run_id: str) -> None:
     """Add MLflow's own files to a saved release."""
     model = Model(run_id=run_id, artifact_path="model", signature=SIGNATURE)
     model.add_flavor("edgewise", format=FORMAT, manifest=MANIFEST)
-    mlflow.pyfunc.add_to_model(
-        model, loader_module=__name__, python_env="python_env.yaml", conda_env="conda.yaml"
-    )
+    mlflow.pyfunc.add_to_model(model, loader_module=__name__, python_env="python_env.yaml", conda_env="conda.yaml")
     model.save(str(folder / "MLmodel"))
     # The name edgewise is on no package index, so the model carries the package itself.
     (folder / "requirements.txt").write_text(f"wheels/{_write_wheel(folder / 'wheels')}\n")

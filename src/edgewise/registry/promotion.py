@@ -63,9 +63,7 @@ class _History:
 
     def _append(self, event: Event) -> None:
         try:
-            self.client.log_param(
-                self.run_id, f"{len(self.events) + 1:08d}", json.dumps(event, ensure_ascii=False)
-            )
+            self.client.log_param(self.run_id, f"{len(self.events) + 1:08d}", json.dumps(event, ensure_ascii=False))
         except MlflowException:
             if len(self._read()) == len(self.events):
                 raise
@@ -90,9 +88,7 @@ def promote(ref: str, *, force: bool = False, reason: str | None = None) -> Even
     if parsed.version is None and parsed.alias == CHAMPION:
         raise InvalidInput(f"Name the version to promote, as in {parsed.name}/2.")
     with connect() as client:
-        return _History(client, parsed.name).move(
-            "promote", int(find_version(client, parsed).version), reason, force
-        )
+        return _History(client, parsed.name).move("promote", int(find_version(client, parsed).version), reason, force)
 
 
 def rollback(name: str, *, to: int | None = None, reason: str | None = None) -> Event:

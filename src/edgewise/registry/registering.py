@@ -46,9 +46,7 @@ def register(release: Release, name: str) -> Release:
         release = save_release(replace(release, name=name), folder / "model", uri=source)
         write_flavor(folder / "model", run_id)
         for plot in (plots.reliability, plots.precision_recall):
-            (folder / f"{plot.__name__}.png").write_bytes(
-                plot(release.graph, release.calibration, release.holdout)
-            )
+            (folder / f"{plot.__name__}.png").write_bytes(plot(release.graph, release.calibration, release.holdout))
         client.log_artifacts(run_id, scratch)
         tags = {
             MANIFEST_TAG: file_digest(folder / "model" / MANIFEST),

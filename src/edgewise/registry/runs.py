@@ -26,9 +26,7 @@ def experiment_id(client: MlflowClient) -> str:
 
 
 @contextlib.contextmanager
-def logged_run(
-    client: MlflowClient, name: str, params: Mapping[str, Any], metrics: Mapping[str, Any]
-) -> Iterator[Run]:
+def logged_run(client: MlflowClient, name: str, params: Mapping[str, Any], metrics: Mapping[str, Any]) -> Iterator[Run]:
     """A run that ends as failed unless its block finishes. Nested mappings become dotted keys."""
     run = client.create_run(experiment_id(client), run_name=name)
     status, now = "FAILED", int(time.time() * 1000)
@@ -45,7 +43,7 @@ def logged_run(
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         # Relation names are the user's text, and MLflow reads a key as a path.
         name = prefix + re.sub(r"[^\w.-]|^\.|\.$|\.(?=\.)", "_", key)[-150:]

@@ -36,9 +36,7 @@ class Ref:
 
 def check_name(name: str) -> str:
     if not re.fullmatch(_NAME, name):
-        raise InvalidInput(
-            f"{name!r} is not a model's name: use up to 128 letters, digits, spaces, dots and dashes."
-        )
+        raise InvalidInput(f"{name!r} is not a model's name: use up to 128 letters, digits, spaces, dots and dashes.")
     return name
 
 
@@ -68,8 +66,12 @@ def connect(*, create: bool = False) -> Iterator[mlflow.MlflowClient]:
             )
         yield client
     except MlflowException as error:
-        message = re.sub(r"://[^/@\s]+@", "://", " ".join(str(error.message).split()))[:400]
-        raise (NotFound if is_absent(error) else Unavailable)(f"MLflow: {message}") from error
+        raise (NotFound if is_absent(error) else Unavailable)(f"MLflow: {plain_message(error)}") from error
+
+
+def plain_message(error: Exception) -> str:
+    """One line, without the password that a URI may hold."""
+    return re.sub(r"://[^/@\s]+@", "://", " ".join(str(error).split()))[:400]
 
 
 def is_absent(error: MlflowException) -> bool:
@@ -94,9 +96,7 @@ def find_version(client: mlflow.MlflowClient, ref: Ref) -> ModelVersion:
     number = model.aliases.get(ref.alias) if ref.version is None else ref.version
     if number is None:
         newest = max((int(version.version) for version in model.latest_versions), default=1)
-        raise NotFound(
-            f"{ref.name} has no {ref.alias}. Name a version, as in {ref.name}/{newest}, or promote one."
-        )
+        raise NotFound(f"{ref.name} has no {ref.alias}. Name a version, as in {ref.name}/{newest}, or promote one.")
     try:
         return client.get_model_version(ref.name, str(number))
     except MlflowException as error:

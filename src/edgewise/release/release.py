@@ -32,9 +32,7 @@ class Release:
     parts: Mapping[str, Part] = field(default_factory=dict)  # empty until saved
 
     def __repr__(self) -> str:
-        return (
-            f"Release({self.name}/{self.version}, {self.scorer.kind}, calibration {self.calibration.version})"
-        )
+        return f"Release({self.name}/{self.version}, {self.scorer.kind}, calibration {self.calibration.version})"
 
     @property
     def graph(self) -> Graph:
@@ -64,9 +62,7 @@ class Release:
                 "observability_source": fitted.source if fitted.observability else None,
                 "lowest_observability": fitted.lowest_observability if fitted.curve else None,
                 "missing": rule.missing,
-                "missing_source": "stated"
-                if "missing" in graph.policy.stated.get(plain_name(name), {})
-                else "default",
+                "missing_source": "stated" if "missing" in graph.policy.stated.get(plain_name(name), {}) else "default",
                 "threshold": rule.threshold,
                 "critical": rule.critical,
                 "no_probability": fitted.why_not(),
@@ -75,8 +71,7 @@ class Release:
             "model": self.scorer.kind,
             "entities": graph.size,
             "edges": len(graph.triples),
-            "digests": {"data": self.training["data_digest"]}
-            | {name: x.digest for name, x in self.parts.items()},
+            "digests": {"data": self.training["data_digest"]} | {name: x.digest for name, x in self.parts.items()},
             "settings": self.training["settings"],
             "metrics": self.training["metrics"],
             "candidates": self.training["candidates"],

@@ -111,8 +111,6 @@ def _contents(release: Release) -> dict[str, bytes]:
         "graph.safetensors": tensors(
             {"triples": graph.triples, "times": graph.times} | {key: getattr(words, key) for key in _CODES}
         ),
-        "labels.json": orjson.dumps(
-            {key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}
-        ),
+        "labels.json": orjson.dumps({key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}),
         "holdout.safetensors": tensors({"triples": holdout.triples, "ranks": holdout.ranks} | tallies),
     }

@@ -1,6 +1,6 @@
 """The documented paths between two given entities: what patterns are learnt from, and what reasons cite."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -72,17 +72,12 @@ def _connect(
         for at in range(degree):
             earlier[at], latest[others[base + at]] = latest[others[base + at]], at + 1
         links, out = (latest, earlier, base), (paths, values, count + MAX_PATHS_PER_PAIR)
-        count = _finish(
-            adjacency, relations, links, (pair, -1, -1, -1, -1), (1.0, np.nan, 0.0), out, count, anchor
-        )
+        count = _finish(adjacency, relations, links, (pair, -1, -1, -1, -1), (1.0, np.nan, 0.0), out, count, anchor)
         # Short paths go first, so that the cap cuts only the longest.
         for length in range(2, 4):
             cursor = offsets[anchor]
             while cursor < offsets[anchor + 1]:
-                first, end = (
-                    np.int64(steps[cursor]),
-                    bisect(steps, cursor, offsets[anchor + 1], steps[cursor] + 1),
-                )
+                first, end = (np.int64(steps[cursor]), bisect(steps, cursor, offsets[anchor + 1], steps[cursor] + 1))
                 start, stop = window(times, cursor, end, np.nan, first_fan if length == 3 else end - cursor)
                 cursor = end
                 for at in range(start, stop):
@@ -90,10 +85,8 @@ def _connect(
                     if via in (anchor, target):
                         continue
                     if length == 2:
-                        path = (pair, first, -1, via, -1)
-                        count = _finish(
-                            adjacency, relations, links, path, (weight, time, 0.0), out, count, via
-                        )
+                        path: tuple[Any, ...] = (pair, first, -1, via, -1)
+                        count = _finish(adjacency, relations, links, path, (weight, time, 0.0), out, count, via)
                         continue
                     onward = offsets[via]
                     while onward < offsets[via + 1]:
@@ -105,7 +98,7 @@ def _connect(
                         onward, closeness = end, 0.0
                         for middle in range(low, high):
                             peer = np.int64(others[middle])
-                            if latest[peer] == 0 or peer == anchor or peer == target or peer == via:
+                            if latest[peer] == 0 or peer in (np.int64(anchor), np.int64(target), via):
                                 continue
                             for rival in range(low, high if closeness == 0 else low):
                                 closeness += nearness(between(time, times[rival]))

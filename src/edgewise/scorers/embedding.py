@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from edgewise.graph.graph import Graph
 from edgewise.scorers.scorer import Scorer
 
 _SCAN = """
@@ -34,16 +33,12 @@ def _session(entity_rows: bool) -> Any:
 class CP(Scorer):
     """score(h, r, t) = Σ heads[h] · relations[r] · tails[t]"""
 
-    graph: Graph
     heads: np.ndarray  # (entities, rank)
     relations: np.ndarray  # (relations, rank)
     tails: np.ndarray  # (entities, rank)
     _tables: dict[tuple[bool, int], np.ndarray] = field(default_factory=dict, repr=False)
 
     kind = "cp"
-
-    def tensors(self) -> dict[str, np.ndarray]:
-        return {"heads": self.heads, "relations": self.relations, "tails": self.tails}
 
     def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
         pool = self.graph.vocabulary.pool(step).entities
@@ -53,9 +48,7 @@ class CP(Scorer):
         if not in_place and key not in self._tables:
             self._tables[key] = np.ascontiguousarray(self._far(step)[pool].T)
         table = self._far(step)[pool[0] : pool[-1] + 1] if in_place else self._tables[key]
-        return _session(bool(in_place)).run(
-            ["scores"], {"queries": self._queries(step, anchors), "table": table}
-        )[0]
+        return _session(bool(in_place)).run(["scores"], {"queries": self._queries(step, anchors), "table": table})[0]
 
     def score(self, step: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
         return np.vecdot(self._queries(step, anchors), self._far(step)[others])

@@ -19,6 +19,7 @@ from edgewise.scorers.walks import Walk, between, forget, new_walk, walk_pattern
 MEMBER_PICKS = 6
 MAX_COMPARED_EDGES = 48
 ZONE_LEVELS = 6
+ZONE_RARITY = 3.0
 VIEWS = 6  # ways to weigh a peer
 # The columns of a candidate's row. Each member's three, then the walk's measures, follow the last.
 (
@@ -56,9 +57,7 @@ class Shortlist(NamedTuple):
     places: ndarray
     features: ndarray
     path_scores: ndarray  # (queries, pool), with -inf for documented answers
-    dropped: (
-        ndarray  # (queries, 2): candidates that a path reached but the list left out, and edges not followed
-    )
+    dropped: ndarray  # (queries, 2): candidates that a path reached but the list left out, and edges not followed
 
 
 def entity_traits(graph: Graph) -> Traits:
@@ -69,15 +68,21 @@ def entity_traits(graph: Graph) -> Traits:
         parts = tuple(filter(None, name.replace("/", ".").split(".")))
         for level in range(min(len(parts), ZONE_LEVELS)):
             zones[zone, level] = prefixes.setdefault(parts[: level + 1], len(prefixes))
-    rarity = np.log(
-        (2 + graph.size) / (1 + np.diff(graph.adjacency.offsets).clip(max=graph.size)), dtype=np.float32
-    )
+    rarity = np.log((2 + graph.size) / (1 + np.diff(graph.adjacency.offsets).clip(max=graph.size)), dtype=np.float32)
     return Traits(rarity, first_times(graph), zones[words.zones])
 
 
 @inner
 def _bit(step: int) -> int:
     return 1 << step % 31
+
+
+@inner
+def _same_zone(zones: ndarray, first: int, second: int) -> bool:
+    same = True
+    for level in range(ZONE_LEVELS):
+        same &= zones[first, level] == zones[second, level]
+    return same
 
 
 @inner
@@ -111,6 +116,7 @@ def _describe_peers(
     sums: ndarray,
 ) -> None:
     offsets, steps, others, _ = adjacency
+    anchor = walk.entities[0, 0]
     for view in range(VIEWS):
         sums[view, 0] = sums[view, 1] = sums[view, 2] = 0
     for index in range(peers):
@@ -121,7 +127,10 @@ def _describe_peers(
                 rarity += traits.rarity[others[at]]
                 if links[others[at]] & _bit(steps[at]):
                     shared += traits.rarity[others[at]]
-        likeness = min(1.0, 2 * shared / (own_rarity + rarity + 1e-9))
+        # A zone counts as one more neighbour.
+        zone = ZONE_RARITY * (traits.zones[anchor, 0] >= 0)
+        shared += zone * _same_zone(traits.zones, anchor, peer)
+        likeness = min(1.0, 2 * shared / (own_rarity + rarity + 2 * zone + 1e-9))
         start, stop = segment(offsets, steps, peer, query.step)
         count, stop = stop - start, min(stop, start + MAX_COMPARED_EDGES)
         agrees = False
@@ -150,13 +159,7 @@ def _describe_peers(
 
 @inner
 def _describe_pair(
-    adjacency: Adjacency,
-    traits: Traits,
-    query: Query,
-    anchor: int,
-    candidate: int,
-    links: ndarray,
-    row: ndarray,
+    adjacency: Adjacency, traits: Traits, query: Query, anchor: int, candidate: int, links: ndarray, row: ndarray
 ) -> None:
     offsets, steps, others, times = adjacency
     start, stop = segment(offsets, steps, candidate, query.reverse)
@@ -212,10 +215,7 @@ def shortlist(
     walk = new_walk(len(pool), len(patterns))
     measured = MEMBERS + PER_MEMBER * len(members)
     starts, dropped = np.zeros(len(anchors) + 1, np.int64), np.zeros((len(anchors), 2), np.int64)
-    chosen, features = (
-        np.empty(most, np.int32),
-        np.zeros((most, measured + walk.measures.shape[1]), np.float32),
-    )
+    chosen, features = (np.empty(most, np.int32), np.zeros((most, measured + walk.measures.shape[1]), np.float32))
     path_scores = np.empty((len(anchors), len(pool)), np.float32)
     links, listed = np.zeros(len(places), np.int32), np.zeros(len(pool), np.int32)
     leaders, leading = np.empty(most, np.int32), np.empty(most, np.float32)
@@ -250,11 +250,7 @@ def shortlist(
             if steps[at] != step and at < offsets[anchor] + MAX_COMPARED_EDGES:
                 own_rarity += traits.rarity[others[at]]
         for member in range(len(members)):
-            sweep, column, highest = (
-                members[member, index],
-                MEMBERS + PER_MEMBER * member,
-                np.float32(-np.inf),
-            )
+            sweep, column, highest = (members[member, index], MEMBERS + PER_MEMBER * member, np.float32(-np.inf))
             for row in range(size):
                 highest = max(highest, sweep[picked[row]])
             for row in range(size):
@@ -269,18 +265,7 @@ def shortlist(
             for column in range(walk.measures.shape[1] if walk.rows[place] else 0):
                 rows[row, measured + column] = walk.measures[walk.rows[place] - 1, column]
         _describe_peers(
-            adjacency,
-            traits,
-            query,
-            walk,
-            peers,
-            links,
-            own_rarity,
-            answers,
-            places,
-            listed,
-            rows[:size],
-            sums,
+            adjacency, traits, query, walk, peers, links, own_rarity, answers, places, listed, rows[:size], sums
         )
 
         for at in range(offsets[anchor], offsets[anchor + 1]):

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
-from edgewise.graph.graph import Graph
 from edgewise.kernels import kernel
-from edgewise.scorers.features import PATHS_SCORE, Query, Shortlist, Traits, entity_traits, shortlist
+from edgewise.scorers.features import MEMBERS, PATHS_SCORE, Query, Shortlist, Traits, entity_traits, shortlist
 from edgewise.scorers.forest import Forests, add_forest
 from edgewise.scorers.paths import Paths
 from edgewise.scorers.ranking import mirror_step
@@ -25,7 +24,6 @@ DOCUMENTED, LIMIT, UNLISTED = 30.0, 19.0, -40.0
 class Fused(Scorer):
     """Each anchor belongs to a group, and is judged by trees that never saw that group's edges as examples."""
 
-    graph: Graph
     paths: Paths
     members: tuple[Scorer, ...]
     forests: Forests
@@ -36,9 +34,7 @@ class Fused(Scorer):
     lowest = UNLISTED - LIMIT - 1
 
     def tensors(self) -> dict[str, ndarray]:
-        tensors = {"routes": self.routes} | {
-            f"forests.{name}": x for name, x in self.forests._asdict().items()
-        }
+        tensors = {"routes": self.routes} | {f"forests.{name}": x for name, x in self.forests._asdict().items()}
         for index, part in enumerate((self.paths, *self.members)):
             tensors |= {f"parts.{index}.{part.kind}.{name}": x for name, x in part.tensors().items()}
         return tensors
@@ -76,6 +72,12 @@ class Fused(Scorer):
         listed = self.shortlist(step, anchors)
         return _judge(self.forests, self.routes[step], self.groups, anchors, *listed[:4])
 
+    def cells(self, step: int) -> int:
+        pool = super().cells(step)
+        return pool * (1 + len(self.members)) + min(pool, self.query(step).width) * (
+            MEMBERS + self.paths.weights.shape[1]
+        )
+
     def pattern_weights(self, step: int) -> dict[tuple[int, ...], float]:
         return self.paths.pattern_weights(step)
 
@@ -95,9 +97,7 @@ def _judge(
     for query in range(len(anchors)):
         start, stop, row = starts[query], starts[query + 1], scores[query]
         for place in range(len(row)):
-            row[place] = (
-                DOCUMENTED if row[place] == -np.inf else UNLISTED + min(LIMIT, max(-LIMIT, row[place]))
-            )
+            row[place] = DOCUMENTED if row[place] == -np.inf else UNLISTED + min(LIMIT, max(-LIMIT, row[place]))
         for at in range(start, stop):
             logits[at] = features[at, PATHS_SCORE]
         forest = routes[groups[anchors[query]]]

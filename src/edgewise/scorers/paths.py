@@ -17,16 +17,12 @@ from edgewise.scorers.walks import MAX_LENGTH, MEASURES, SHARE, Walk, forget, ne
 class Paths(Scorer):
     """A logistic model per step, over the fourth roots of each pattern's measures and the candidate's degree."""
 
-    graph: Graph
     patterns: ndarray  # (steps, patterns, MAX_LENGTH), strongest first, padded with -1
     weights: ndarray  # (steps, patterns × MEASURES + 2): the last two are for log degree and the intercept
     _priors: dict[int, ndarray] = field(default_factory=dict, repr=False)
 
     kind = "paths"
     lowest = -50.0
-
-    def tensors(self) -> dict[str, ndarray]:
-        return {"patterns": self.patterns, "weights": self.weights}
 
     @cached_property
     def orders(self) -> ndarray:
@@ -85,9 +81,7 @@ class Closure(Paths):
 
     def pattern_weights(self, step: int) -> dict[tuple[int, ...], float]:
         symmetric = self.graph.rules[step % self.graph.relation_count].symmetric
-        return super().pattern_weights(step) | (
-            {(self.graph.vocabulary.reverse(step),): 2.0} if symmetric else {}
-        )
+        return super().pattern_weights(step) | ({(self.graph.vocabulary.reverse(step),): 2.0} if symmetric else {})
 
 
 @inner

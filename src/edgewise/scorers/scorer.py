@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,11 +13,13 @@ MAX_BATCH = 128
 MAX_BATCH_CELLS = 2_000_000
 
 
+@dataclass(frozen=True, eq=False)
 class Scorer(ABC):
     """Scores for a graph's candidate edges. Higher is more plausible; the scale is the scorer's own."""
 
-    kind: str
     graph: Graph
+
+    kind: ClassVar[str]
     floor = -np.inf  # a candidate at this score has no support, and is not proposed
     lowest = 0.0  # the score of an answer whose type doesn't fit
     states_mirrors = False  # whether the reverse of a symmetric edge is a prediction, and not the same fact
@@ -29,9 +33,10 @@ class Scorer(ABC):
     def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
         """A fresh float32 array (anchors, pool) of scores for every candidate of each query."""
 
-    @abstractmethod
     def tensors(self) -> dict[str, np.ndarray]:
         """All that `load_scorer` needs besides the kind and the graph."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def score(self, step: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The score of each (anchor, other) pair."""
@@ -45,8 +50,12 @@ class Scorer(ABC):
 
     def batches(self, step: int, queries: int) -> Iterator[slice]:
         """Slices of the queries whose sweeps fit in a few megabytes."""
-        size = min(MAX_BATCH, max(1, MAX_BATCH_CELLS // len(self.graph.vocabulary.pool(step).entities)))
+        size = min(MAX_BATCH, max(1, MAX_BATCH_CELLS // self.cells(step)))
         return (slice(start, start + size) for start in range(0, queries, size))
+
+    def cells(self, step: int) -> int:
+        """The numbers that one query holds in memory."""
+        return len(self.graph.vocabulary.pool(step).entities)
 
     def pattern_weights(self, step: int) -> dict[tuple[int, ...], float] | None:
         """The path patterns behind this scorer's predictions, or None if it doesn't read paths."""

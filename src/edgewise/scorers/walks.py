@@ -73,7 +73,7 @@ def window(times: ndarray, start: int, stop: int, time: float, size: int) -> tup
     """The `size` edges of a segment that are nearest to a time, or the latest without one."""
     if stop - start <= size:
         return start, stop
-    if not time == time:
+    if np.isnan(time):
         return stop - size, stop
     low, high = start, stop - size
     while low < high:
@@ -137,13 +137,7 @@ def _note_peers(walk: Walk, depth: int, count: int) -> int:
 
 @inner
 def walk_patterns(
-    adjacency: Adjacency,
-    patterns: ndarray,
-    order: ndarray,
-    places: ndarray,
-    step: int,
-    anchor: int,
-    walk: Walk,
+    adjacency: Adjacency, patterns: ndarray, order: ndarray, places: ndarray, step: int, anchor: int, walk: Walk
 ) -> tuple[int, int]:
     """Measure every candidate that a pattern reaches, and return the counts of candidates and peers.
 

@@ -14,14 +14,16 @@ import threading
 import time
 from pathlib import Path
 
+from mlflow import MlflowClient
+
 from edgewise.files import replacing
 from edgewise.registry.fetching import cache_version
-from edgewise.registry.store import Ref, connect, find_version
+from edgewise.registry.store import Ref, connect, find_version, plain_message
 from edgewise.serving.worker import POINTER_VARIABLE
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.5
 
 
 def follow(model: str) -> None:
@@ -30,28 +32,28 @@ def follow(model: str) -> None:
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     pointer = Path(folder) / "release.json"
     os.environ[POINTER_VARIABLE] = str(pointer)
-    threading.Thread(
-        target=_keep_pointing, args=(ref, pointer, _point(ref, pointer, None)), daemon=True
-    ).start()
-
-
-def _point(ref: Ref, pointer: Path, current: str | None) -> str:
     with connect() as client:
-        version = find_version(client, ref)
-        if version.source != current:
-            manifest = cache_version(client, version)
-            with replacing(pointer) as scratch:
-                scratch.write_text(json.dumps({"manifest": str(manifest), "version": int(version.version)}))
-        return version.source
+        version = _point(client, ref, pointer)
+    threading.Thread(target=_keep_pointing, args=(client, ref, pointer, version), daemon=True).start()
 
 
-def _keep_pointing(ref: Ref, pointer: Path, current: str) -> None:
+def _point(client: MlflowClient, ref: Ref, pointer: Path) -> int:
+    version = find_version(client, ref)
+    manifest = cache_version(client, version)
+    with replacing(pointer) as scratch:
+        scratch.write_text(json.dumps({"manifest": str(manifest), "version": int(version.version)}))
+    return int(version.version)
+
+
+def _keep_pointing(client: MlflowClient, ref: Ref, pointer: Path, current: int) -> None:
     trouble = None
-    while True:
-        time.sleep(POLL_SECONDS if trouble is None else 8 * POLL_SECONDS)
+    while ref.version is None:
+        time.sleep(POLL_SECONDS if trouble is None else 4 * POLL_SECONDS)
         try:
-            current, trouble = _point(ref, pointer, current), None
+            if int(client.get_model_version_by_alias(ref.name, ref.alias).version) != current:
+                current = _point(client, ref, pointer)
+            trouble = None
         except Exception as error:  # whatever is wrong with the registry, the loaded release still serves
-            if str(error) != trouble:
-                log.warning("Still serving the loaded release. %s", error)
-            trouble = str(error)
+            if plain_message(error) != trouble:
+                log.warning("Still serving the loaded release. %s", plain_message(error))
+            trouble = plain_message(error)

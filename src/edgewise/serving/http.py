@@ -1,5 +1,6 @@
 """The HTTP routes, as a plain ASGI application around BentoML's."""
 
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -24,7 +25,7 @@ class Routes:
     def __init__(self, app: Any, worker: Worker) -> None:
         self.app, self.worker = app, worker
         self.operations = {operation.route: operation for operation in OPERATIONS.values()}
-        self.pages = {
+        self.pages: dict[str, tuple[bytes, Callable[[], bytes]]] = {
             "/v1/release": (JSON, lambda: orjson.dumps(worker.release.describe())),
             "/metrics": (b"text/plain; version=0.0.4; charset=utf-8", metrics_page),
             "/openapi.json": (JSON, openapi_document),
@@ -44,9 +45,7 @@ class Routes:
                 headers.append((b"allow", method.encode()))
                 raise WrongMethod(f"{path} takes {method}.")
             if operation:
-                body = await self.worker.call(
-                    "http", operation, await _read_body(scope, receive), orjson.dumps
-                )
+                body = await self.worker.call("http", operation, await _read_body(scope, receive), orjson.dumps)
             else:
                 kind, page = self.pages[path]
                 body = page()

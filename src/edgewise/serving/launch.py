@@ -29,9 +29,7 @@ def check_port(host: str, port: int) -> None:
 
 def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def serve(settings: Settings) -> None:
@@ -40,9 +38,9 @@ def serve(settings: Settings) -> None:
         settings = replace(
             settings,
             host=str(
-                socket.getaddrinfo(
-                    settings.host, None, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-                )[0][4][0]
+                socket.getaddrinfo(settings.host, None, socket.AF_INET6 if ":" in settings.host else socket.AF_INET)[0][
+                    4
+                ][0]
             ),
         )
     except (OSError, UnicodeError):
@@ -82,9 +80,7 @@ def running(
 
 @contextmanager
 def serving(settings: Settings, *, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    options = [
-        f"--{name.replace('_', '-')}={value}" for name, value in vars(settings).items() if name != "model"
-    ]
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in vars(settings).items() if name != "model"]
     command = [sys.executable, "-m", "edgewise", "serve", settings.model, *options]
     with running(command, f"http://{settings.address(settings.port)}/readyz", log=log) as process:
         yield process

@@ -1,7 +1,6 @@
 """The OpenAPI document, made from the table of operations."""
 
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 import orjson
@@ -9,14 +8,14 @@ from pydantic import TypeAdapter
 
 from edgewise.engine.operations import OPERATIONS
 from edgewise.engine.schemas import Failure
+from edgewise.version import __version__
 
 
 @cache
 def openapi_document() -> bytes:
     shapes = [Failure, *(shape for x in OPERATIONS.values() for shape in (x.request, x.reply))]
     references, definitions = TypeAdapter.json_schemas(
-        [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
-        ref_template="#/components/schemas/{model}",
+        [(shape, "validation", TypeAdapter(shape)) for shape in shapes], ref_template="#/components/schemas/{model}"
     )
 
     def content(description: str, shape: Any) -> dict[str, Any]:
@@ -43,7 +42,7 @@ def openapi_document() -> bytes:
     return orjson.dumps(
         {
             "openapi": "3.1.0",
-            "info": {"title": "edgewise", "version": metadata.version("edgewise")},
+            "info": {"title": "edgewise", "version": __version__},
             "paths": paths,
             "components": {"schemas": definitions["$defs"]},
         }

@@ -37,7 +37,7 @@ def _handler(worker: Worker, operation: Operation) -> Any:
 
     async def answer(payload: bytes, context: Any) -> bytes:
         try:
-            request = {operation.items: []} | as_plain(request_class.FromString(payload))
+            request: dict[str, Any] = {operation.items: []} | as_plain(request_class.FromString(payload))
             return await worker.call("grpc", operation, request, encode)
         except DecodeError:
             return await context.abort(

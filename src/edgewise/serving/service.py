@@ -38,7 +38,7 @@ CONFIG: dict[str, Any] = {
 @bentoml.service(name="edgewise", service_class=RoutedService, **CONFIG)
 class Edgewise:
     @bentoml.on_deployment
-    def follow_champion() -> None:  # type: ignore[misc]
+    def follow_champion() -> None:
         """Runs once, in the supervisor, before any worker starts."""
         from edgewise.serving.follower import follow
 

@@ -1,7 +1,7 @@
 """A server's settings. They travel in the environment, so a built Bento takes the same ones."""
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from edgewise.errors import InvalidInput
 
@@ -26,8 +26,8 @@ class Settings:
 
     @classmethod
     def from_environment(cls) -> "Settings":
-        given = {x.name: (type(x.default), os.environ.get(f"EDGEWISE_{x.name.upper()}")) for x in fields(cls)}
-        return cls(**{name: kind(text) for name, (kind, text) in given.items() if text})  # type: ignore[call-arg,arg-type]
+        given = {name: os.environ.get(f"EDGEWISE_{name.upper()}") or usual for name, usual in vars(cls()).items()}
+        return cls(**{name: type(usual)(given[name]) for name, usual in vars(cls()).items()})
 
     def as_environment(self) -> dict[str, str]:
         return {f"EDGEWISE_{name.upper()}": str(value) for name, value in vars(self).items()}

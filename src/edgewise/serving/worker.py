@@ -96,9 +96,7 @@ def _metrics() -> tuple[Any, Any, Any]:
     return (
         Counter("edgewise_requests", "Calls answered or refused.", [*labels, "outcome"]),
         Histogram("edgewise_request_seconds", "Time to answer a call.", labels, buckets=LATENCY_BUCKETS),
-        Gauge(
-            "edgewise_release_version", "The version most recently loaded.", multiprocess_mode="mostrecent"
-        ),
+        Gauge("edgewise_release_version", "The version most recently loaded.", multiprocess_mode="mostrecent"),
     )
 
 

@@ -40,9 +40,7 @@ def fit_als(
     edges = []
     for axis in range(3):
         order = np.argsort(rows[axis], kind="stable")
-        edges.append(
-            (np.r_[0, np.cumsum(np.bincount(rows[axis]))], rows[axis - 2][order], rows[axis - 1][order])
-        )
+        edges.append((np.r_[0, np.cumsum(np.bincount(rows[axis]))], rows[axis - 2][order], rows[axis - 1][order]))
 
     grams = [factor.T @ factor for factor in factors]
     gram = _aligned_zeros(*grams[0].shape)
@@ -166,11 +164,7 @@ def _solve_rows(
     width, zero = factor.shape[1], np.float32(0)
     capacity = min(BUFFERED_EDGES, len(left_rows)) + LANES
     z, weights = np.empty(capacity * width, np.float32), np.empty(capacity, np.float32)
-    residual, direction, product = (
-        np.empty(width, z.dtype),
-        np.empty(width, z.dtype),
-        np.empty(width, z.dtype),
-    )
+    residual, direction, product = (np.empty(width, z.dtype), np.empty(width, z.dtype), np.empty(width, z.dtype))
     for row in range(rows[0], rows[1]):
         x, first, last = factor[row], offsets[row], offsets[row + 1]
         size = zero
@@ -185,9 +179,7 @@ def _solve_rows(
             for start in range(first, last, BUFFERED_EDGES):
                 count = min(last - start, BUFFERED_EDGES)
                 if turn == 0 or last - first > BUFFERED_EDGES:
-                    _gather(
-                        left_rows[start : start + count], right_rows[start : start + count], left, right, z
-                    )
+                    _gather(left_rows[start : start + count], right_rows[start : start + count], left, right, z)
                 _project(z, count + LANES - 1, vector, alpha, shift, weights)
                 curvature += _dot(weights, weights, count) / alpha
                 if turn < CG_STEPS:  # the last step needs no new residual

@@ -10,9 +10,7 @@ from edgewise.threads import parallel_map
 from edgewise.training.sampling import Sampler, queries_of, some
 
 
-def candidate_report(
-    rotations: list[tuple[Fused, np.ndarray]], sampler: Sampler, seed: int
-) -> dict[str, Any]:
+def candidate_report(rotations: list[tuple[Fused, np.ndarray]], sampler: Sampler, seed: int) -> dict[str, Any]:
     """Per relation, measured on held-out edges. Counts are means per query."""
     graph = sampler.graph
 
@@ -21,9 +19,7 @@ def candidate_report(
         budget = -(-sampler.budget(relation, watched=4000, other=2000, least=60) // len(rotations))
         columns = []
         for scorer, held in rotations:
-            anchors, answers = some(
-                np.column_stack(queries_of(graph, held, relation)), budget, random
-            ).T.copy()
+            anchors, answers = some(np.column_stack(queries_of(graph, held, relation)), budget, random).T.copy()
             for batch in scorer.batches(relation, len(anchors)):
                 listed = scorer.shortlist(relation, anchors[batch])
                 sizes = np.diff(listed.starts)
@@ -44,9 +40,7 @@ def candidate_report(
             "edges_not_followed",
         )
         measured = np.concatenate(columns, axis=1)
-        return {"held_out": measured.shape[1]} | dict(
-            zip(names, measured.mean(axis=1).round(3).tolist(), strict=True)
-        )
+        return {"held_out": measured.shape[1]} | dict(zip(names, measured.mean(axis=1).round(3).tolist(), strict=True))
 
     reports = zip(graph.vocabulary.relations, parallel_map(measure, range(graph.relation_count)), strict=True)
     return {relation: report for relation, report in reports if report}

@@ -15,11 +15,11 @@ from edgewise.graph.graph import Graph, edges_of
 from edgewise.scorers.features import PATHS_SCORE
 from edgewise.scorers.forest import ABREAST, DEPTH, LEAVES, SPLITS, Forests
 from edgewise.scorers.fused import Fused
-from edgewise.threads import parallel_map, thread_count
+from edgewise.threads import parallel_map
 from edgewise.training.sampling import Sampler, queries_of, some
 
-GROUPS = 3
-MIN_EXAMPLES = 150
+GROUPS = 4
+MIN_EXAMPLES_PER_GROUP = 30
 OWN_FOREST_EXAMPLES = 1000
 MAX_TREES = 160
 BOOSTING = {
@@ -48,9 +48,7 @@ class Examples:
 
     @classmethod
     def join(cls, parts: list["Examples"]) -> "Examples":
-        return cls(
-            *(np.concatenate(arrays) for arrays in zip(*(vars(x).values() for x in parts), strict=True))
-        )
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(x).values() for x in parts), strict=True)))
 
 
 def no_forests() -> Forests:
@@ -74,9 +72,10 @@ def fit_forests(
         parts = [part for step in served for part in examples[step]]
         for step in served:
             examples[step] = []
-        if sum(part.labels.sum() for part in parts) >= MIN_EXAMPLES:
+        positives = np.concatenate([np.arange(GROUPS), *(part.groups[part.labels] for part in parts)])
+        if np.bincount(positives).min() > MIN_EXAMPLES_PER_GROUP:
             routes[served] = len(forests) + np.arange(GROUPS)
-            joined = Examples.join(parts)
+            joined = parts[0] if len(parts) == 1 else Examples.join(parts)
             parts.clear()
             forests += _boost(joined, seed)
     return _pack(forests), routes
@@ -96,11 +95,7 @@ def _examples(
     )
     asked = [queries_of(graph, held, step) for _, held in rotations]
     held_count = sum(len(anchors) for anchors, _ in asked)
-    others, stands_for = (
-        sampler.anchors(step, min(budget, 2 * held_count), random)
-        if held_count and budget
-        else (pool[:0], pool[:0])
-    )
+    others, stands_for = sampler.anchors(step, min(budget, 2 * held_count), random)
     edges = graph.span(step % relations)
     # Weights make a row's odds those of a held-out edge against an undocumented one at a 25% hold-out.
     share = min(budget, held_count) / (0.25 * (edges.stop - edges.start))
@@ -130,41 +125,34 @@ def _examples(
                     scorer.groups[queries[owner[keep]]],
                 )
             )
-    return parts
+    return [Examples.join(parts)] if parts else []
 
 
 def _boost(examples: Examples, seed: int) -> list[list[dict[str, Any]]]:
-    """One forest per group, each fitted on the other groups. The first group's loss sets the number of trees."""
-    settings = BOOSTING | {"seed": seed, "num_threads": thread_count()}
+    """One forest per group, fitted on the other groups until its own group's loss stops falling."""
+    # One thread each: LightGBM's threads wait for each other by spinning, which is ruinous on a busy machine.
+    settings = BOOSTING | {"seed": seed, "num_threads": 1}
+    start = examples.features[:, PATHS_SCORE]
     data = lightgbm.Dataset(
-        examples.features,
-        examples.labels,
-        weight=examples.weights,
-        init_score=examples.features[:, PATHS_SCORE],
-        params=settings,
-    ).construct()
-
-    def part(marked: np.ndarray) -> lightgbm.Dataset:
-        return data.subset(np.flatnonzero(marked).tolist())
-
-    stop = lightgbm.early_stopping(20, verbose=False)
-    first = lightgbm.train(
-        settings, part(examples.groups != 0), MAX_TREES, [part(examples.groups == 0)], callbacks=[stop]
+        examples.features, examples.labels, weight=examples.weights, init_score=start, params=settings
     )
-    rest = [
-        lightgbm.train(settings, part(examples.groups != group), first.best_iteration)
-        for group in range(1, GROUPS)
-    ]
-    return [[tree["tree_structure"] for tree in model.dump_model()["tree_info"]] for model in (first, *rest)]
+
+    def parts(group: int) -> list[lightgbm.Dataset]:
+        marks = (examples.groups != group, examples.groups == group)
+        return [data.subset(np.flatnonzero(marked).tolist()).construct() for marked in marks]
+
+    def fit(parts: list[lightgbm.Dataset]) -> list[dict[str, Any]]:
+        stop = lightgbm.early_stopping(15, verbose=False)
+        model = lightgbm.train(settings, parts[0], MAX_TREES, parts[1:], callbacks=[stop])
+        return [tree["tree_structure"] for tree in model.dump_model()["tree_info"]]
+
+    return list(parallel_map(fit, map(parts, range(GROUPS))))
 
 
 def _pack(forests: list[list[dict[str, Any]]]) -> Forests:
     forests = [forest + [{"leaf_value": 0}] * (-len(forest) % ABREAST) for forest in forests]
     trees = [tree for forest in forests for tree in forest]
-    columns, thresholds = (
-        np.zeros((len(trees), SPLITS), np.uint16),
-        np.zeros((len(trees), SPLITS), np.float32),
-    )
+    columns, thresholds = (np.zeros((len(trees), SPLITS), np.uint16), np.zeros((len(trees), SPLITS), np.float32))
     leaves = np.zeros((len(trees), LEAVES), np.float32)
 
     def place(tree: int, node: dict[str, Any], at: int) -> None:

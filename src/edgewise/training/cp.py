@@ -40,9 +40,7 @@ class CPSettings:
         return CP(graph, *factors)
 
 
-def choose_cp(
-    graph: Graph, held_out: np.ndarray, sampler: Sampler, seed: int, rank: int | None
-) -> CPSettings:
+def choose_cp(graph: Graph, held_out: np.ndarray, sampler: Sampler, seed: int, rank: int | None) -> CPSettings:
     """First the weight of documented edges and the penalty, then the rank."""
     ranks = (rank,) if rank else LARGE_GRAPH_RANKS if len(graph.triples) > LARGE_GRAPH_EDGES else RANKS
     usual = CPSettings.usual(graph, ranks[len(ranks) // 2])
@@ -61,17 +59,11 @@ def choose_cp(
             scorer = settings.fit(rest, seed)
             merits[settings] = mrr = float(np.mean(1 / rank_edges(scorer, judged, graph, sides)))
             log.info(
-                "CP at rank %d, α %g, λ %g: held-out MRR %.3f",
-                settings.rank,
-                settings.alpha,
-                settings.penalty,
-                mrr,
+                "CP at rank %d, α %g, λ %g: held-out MRR %.3f", settings.rank, settings.alpha, settings.penalty, mrr
             )
             if sides == 1:
                 relations = np.unique(judged[:, 1]).tolist()
-                tallies = [
-                    Census(graph, [(scorer, held)], sampler, r, 20_000, seed).edges() for r in relations
-                ]
+                tallies = [Census(graph, [(scorer, held)], sampler, r, 20_000, seed).edges() for r in relations]
                 merits[settings] = (mrr * np.mean([x.average_precision if x else 0 for x in tallies])) ** 0.5
         return merits[settings]
 

@@ -18,9 +18,7 @@ def evaluate(scorer: Scorer, test: np.ndarray, filters: list[np.ndarray]) -> dic
     graph = scorer.graph
     seen = (test >= 0).all(axis=1)
     if not seen.any():
-        raise InvalidInput(
-            "No test triple can be ranked: each names an entity or relation unseen in training."
-        )
+        raise InvalidInput("No test triple can be ranked: each names an entity or relation unseen in training.")
     triples = np.unique(test[seen], axis=0)
     check_held_out(graph, triples)
     known = np.concatenate([graph.triples, triples, *(rows[(rows >= 0).all(axis=1)] for rows in filters)])
@@ -39,6 +37,11 @@ def evaluate(scorer: Scorer, test: np.ndarray, filters: list[np.ndarray]) -> dic
 def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
     hits = {f"hits_at_{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
     return {"mrr": float(np.mean(1 / ranks)), **hits, "mean_rank": float(np.mean(ranks))}
+
+
+def two_sided_metrics(ranks: np.ndarray) -> dict[str, float]:
+    """Over both sides, and with the prefix `tail_` over tails alone."""
+    return rank_metrics(ranks) | {f"tail_{name}": x for name, x in rank_metrics(ranks[:, 0]).items()}
 
 
 def rank_edges(scorer: Scorer, triples: np.ndarray, known: Graph, sides: int = 2) -> np.ndarray:
@@ -61,9 +64,7 @@ def rank_edges(scorer: Scorer, triples: np.ndarray, known: Graph, sides: int = 2
     return ranks
 
 
-def _rank_answers(
-    scorer: Scorer, known: Graph, step: int, anchors: np.ndarray, answers: np.ndarray
-) -> np.ndarray:
+def _rank_answers(scorer: Scorer, known: Graph, step: int, anchors: np.ndarray, answers: np.ndarray) -> np.ndarray:
     distinct, rows = np.unique(anchors, return_inverse=True)
     sweep = scorer.sweep(step, distinct)
     places = known.vocabulary.pool(step).places[answers]

@@ -13,7 +13,7 @@ from edgewise.calibration.curve import fit_curve
 from edgewise.calibration.slots import SLOT_CANDIDATES, slot_evidence, slot_sizes
 from edgewise.calibration.tally import Counter, Tally
 from edgewise.graph.graph import Graph
-from edgewise.graph.slots import find_slots, unsettled
+from edgewise.graph.slots import find_slots, slot_edges, unsettled
 from edgewise.graph.splits import edge_draws
 from edgewise.scorers.ranking import best, strike, top
 from edgewise.scorers.scorer import Scorer
@@ -44,6 +44,25 @@ def measure_holdout(served: Scorer, rotations: list[Rotation], sampler: Sampler,
     samples = [held[chosen.lists(held)] for _, held in rotations]
     ranks = [rank_edges(scorer, rows, graph) for (scorer, _), rows in zip(rotations, samples, strict=True)]
     return Holdout(edges, slots, np.concatenate(samples), np.concatenate(ranks))
+
+
+def sample_candidates(scorer: Scorer, step: int, sweep: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+    """Rows, entities, scores and weights: each query's best candidates, and a fair sample of the others.
+
+    The sweep is spoiled.
+    """
+    pool, found = scorer.graph.vocabulary.pool(step), best(scorer, step, sweep, EXACT_PER_QUERY)
+    listed = np.arange(EXACT_PER_QUERY) < found.counts[:, None]
+    owners = np.nonzero(listed)[0]
+    sweep[owners, pool.places[found.entities[listed]]] = -np.inf
+    cells = np.random.default_rng(seed).integers(sweep.size, size=1 + sweep.size // STRIDE)
+    rows, places = np.divmod(cells[np.isfinite(sweep.ravel()[cells])], sweep.shape[1])
+    return (
+        np.r_[owners, rows],
+        np.r_[found.entities[listed], pool.entities[places]],
+        np.r_[found.scores[listed], sweep[rows, places]],
+        np.r_[np.ones(len(owners)), np.full(len(rows), sweep.size / len(cells))],
+    )
 
 
 @dataclass(frozen=True)
@@ -80,9 +99,7 @@ class Census:
         held = np.concatenate(list(parallel_map(held_scores, zip(self.rotations, self.asked, strict=True))))
         if not len(held) or not len(self.anchors):
             return None
-        documented = queries_of(
-            self.graph, self.graph.triples[self.graph.span(self.relation)], self.relation
-        )[0]
+        documented = queries_of(self.graph, self.graph.triples[self.graph.span(self.relation)], self.relation)[0]
         counter = Counter(held, int(self.settled[documented].sum()))
         self.populations = [self._population(counter, [scorer for scorer, _ in self.rotations])]
         if served and len(held) >= MIN_HELD_OUT:
@@ -90,30 +107,21 @@ class Census:
         return counter.tally(self.populations[0].counts, self.populations[-1].counts)
 
     def _population(self, counter: Counter, scorers: list[Scorer]) -> _Population:
-        leading = np.empty((len(self.anchors), EXACT_PER_QUERY), np.float32)
+        leading = np.full((len(self.anchors), SLOT_CANDIDATES), -np.inf, np.float32)
 
         def count(job: tuple[Scorer, np.ndarray]) -> np.ndarray:
             scorer, rows = job
-            anchors, weights = self.anchors[rows], self.weights[rows]
-            sweep = scorer.sweep(self.relation, anchors)
-            strike(self.graph, self.relation, anchors, sweep)
-            found = best(scorer, self.relation, sweep, EXACT_PER_QUERY)
-            listed = np.arange(EXACT_PER_QUERY) < found.counts[:, None]
-            leading[rows] = np.where(listed, found.scores, -np.inf)
-            owner = np.nonzero(listed)[0]
-            sweep[owner, self.graph.vocabulary.pool(self.relation).places[found.entities[listed]]] = -np.inf
-            # Each query's best candidates are counted exactly, and a fair sample of the others.
-            cells = np.random.default_rng(rows[0]).integers(sweep.size, size=1 + sweep.size // STRIDE)
-            stands_for = sweep.size / len(cells)
-            cells = cells[np.isfinite(sweep.ravel()[cells])]
-            scores = np.r_[found.scores[listed], sweep.ravel()[cells]]
-            return counter.count(scores, np.r_[weights[owner], weights[cells // sweep.shape[1]] * stands_for])
+            sweep = scorer.sweep(self.relation, self.anchors[rows])
+            strike(self.graph, self.relation, self.anchors[rows], sweep)
+            leading[rows] = best(scorer, self.relation, sweep, SLOT_CANDIDATES).scores
+            owners, _, scores, weights = sample_candidates(scorer, self.relation, sweep, rows[0])
+            return counter.count(scores, weights * self.weights[rows][owners])
 
         jobs = []
         for turn, scorer in enumerate(scorers):
             rows = np.arange(turn, len(self.anchors), len(scorers))
             jobs += [(scorer, rows[batch]) for batch in scorer.batches(self.relation, len(rows))]
-        return _Population(np.sum(list(parallel_map(count, jobs)), axis=0), leading[:, :SLOT_CANDIDATES])
+        return _Population(np.sum(list(parallel_map(count, jobs)), axis=0), leading)
 
     def slots(self, edges: Tally) -> Tally | None:
         """Slots that a hold-out emptied, against those that are empty in the records. Call `edges` first."""
@@ -122,7 +130,7 @@ class Census:
         def emptied(job: tuple[Rotation, np.ndarray]) -> np.ndarray:
             (scorer, _), pairs = job
             anchors = np.unique(pairs[:, 0])
-            anchors = anchors[find_slots(scorer.graph, self.relation).edges[anchors] == 0]
+            anchors = anchors[slot_edges(scorer.graph, self.relation)[anchors] == 0]
             batches = scorer.batches(self.relation, len(anchors))
             found = [top(scorer, self.relation, anchors[batch], SLOT_CANDIDATES).scores for batch in batches]
             return slot_evidence(curve, np.concatenate([np.empty((0, SLOT_CANDIDATES)), *found]))
@@ -133,8 +141,5 @@ class Census:
         if not len(held):
             return None
         counter = Counter(held, slot_sizes(self.graph, self.relation)[0])
-        counts = [
-            counter.count(slot_evidence(curve, x.leading[empty]), self.weights[empty])
-            for x in self.populations
-        ]
+        counts = [counter.count(slot_evidence(curve, x.leading[empty]), self.weights[empty]) for x in self.populations]
         return counter.tally(counts[0], counts[-1])

@@ -41,6 +41,12 @@ class Job:
     members: tuple[str, ...] = ("cp",)
     named: tuple[int, ...] = ()  # relations whose observability was stated by name
 
+    def __post_init__(self) -> None:
+        if self.rank is not None and not 1 <= self.rank <= MAX_RANK:
+            raise InvalidInput(f"rank must be from 1 to {MAX_RANK}; got {self.rank}.")
+        if self.seed < 0:
+            raise InvalidInput(f"seed must be 0 or more; got {self.seed}.")
+
     @cached_property
     def folds(self) -> np.ndarray:
         return edge_folds(self.graph, self.seed)
@@ -54,6 +60,9 @@ class Job:
 class Recipe:
     fit: Callable[[Graph], Any]
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+RecipeMaker = Callable[[Job, bool], Recipe]  # the flag says whether it is for a member of fused
 
 
 @dataclass(frozen=True)
@@ -93,36 +102,30 @@ def _fused(job: Job, member: bool) -> Recipe:
     paths, routes = _paths(job, True), np.full((2 * job.graph.relation_count, GROUPS), -1, np.int32)
 
     def fit(graph: Graph) -> Fused:
-        return Fused(
-            graph, paths.fit(graph), tuple(x.fit(graph) for x in members.values()), no_forests(), routes
-        )
+        return Fused(graph, paths.fit(graph), tuple(x.fit(graph) for x in members.values()), no_forests(), routes)
 
     settings = {f"{kind}.{key}": value for kind, x in members.items() for key, value in x.settings.items()}
     return Recipe(fit, {"members": ",".join(["paths", *members]), **paths.settings, **settings})
 
 
-RECIPES = {"fused": _fused, "cp": _cp, "paths": _paths, "closure": _closure}
+RECIPES: dict[str, RecipeMaker] = {"fused": _fused, "cp": _cp, "paths": _paths, "closure": _closure}
 
 
-def recipe_for(kind: str) -> Callable[[Job, bool], Recipe]:
+def recipe_for(kind: str) -> RecipeMaker:
     if kind not in RECIPES:
         raise InvalidInput(f"There is no model {kind!r}. Choose from {', '.join(RECIPES)}.")
     return RECIPES[kind]
 
 
-def fit_model(kind: str, job: Job) -> Fitted:
-    if job.rank is not None and not 1 <= job.rank <= MAX_RANK:
-        raise InvalidInput(f"rank must be from 1 to {MAX_RANK}; got {job.rank}.")
-    if job.seed < 0:
-        raise InvalidInput(f"seed must be 0 or more; got {job.seed}.")
-    graph, recipe = job.graph, recipe_for(kind)(job, False)
+def fit_model(make_recipe: RecipeMaker, job: Job) -> Fitted:
+    graph, recipe = job.graph, make_recipe(job, False)
     count = int(np.clip(ROTATED_EDGES // len(graph.triples), 1, MAX_ROTATIONS))
 
     def rotate(fold: int) -> Rotation:
         rest, held = split(graph, job.folds == fold)
         return recipe.fit(rest), held
 
-    log.info("Fitting %s on all edges, and on %d hold-outs of 5%%", kind, count)
+    log.info("Fitting on all edges, and on %d hold-outs of 5%%", count)
     scorer, rotations = recipe.fit(graph), []
     for rotation in (parallel_map if count > 1 else map)(rotate, range(count)):
         rotations.append(rotation)
@@ -130,7 +133,8 @@ def fit_model(kind: str, job: Job) -> Fitted:
             log.info("Hold-out %d of %d", len(rotations), count)
     if isinstance(scorer, Fused):
         log.info("Fitting the combining trees")
-        forests, routes = fit_forests(graph, rotations, job.sampler, job.seed)
+        bare = [(x, held) for x, held in rotations if isinstance(x, Fused)]
+        forests, routes = fit_forests(graph, bare, job.sampler, job.seed)
         scorer = replace(scorer, forests=forests, routes=routes)
-        rotations = [(replace(x, forests=forests, routes=routes), held) for x, held in rotations]  # type: ignore[type-var]
+        rotations = [(replace(x, forests=forests, routes=routes), held) for x, held in bare]
     return Fitted(scorer, rotations, recipe.settings | {"rotations": count})

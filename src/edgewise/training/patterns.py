@@ -52,9 +52,7 @@ def _mine(graph: Graph, anchors: np.ndarray, answers: np.ndarray) -> np.ndarray:
     patterns = np.full((PATTERNS, MAX_LENGTH), -1, np.int32)
     paths = connect(graph, anchors[:1000], answers[:1000], first_fan=12)
     base = 2 * graph.relation_count + 1
-    keys, first, kinds = np.unique(
-        (paths.steps + 1) @ base ** np.arange(3), return_index=True, return_inverse=True
-    )
+    keys, first, kinds = np.unique((paths.steps + 1) @ base ** np.arange(3), return_index=True, return_inverse=True)
     cells, cell = np.unique(kinds * 1000 + paths.pairs, return_inverse=True)
     kind, pair, chance = cells // 1000, cells % 1000, np.bincount(cell, paths.weights)
     # A pattern seen once may be chance.
@@ -105,9 +103,7 @@ def _weigh(
         weight[:, 1 + hard :] = np.isfinite(sweep[rows, others]) * len(pool.entities) / RANDOM_NEGATIVES
         model = (scorer.graph.adjacency, scorer.patterns[step], scorer.orders[step])
         measures = measure(*model, pool.places, len(pool.entities), step, queries[batch], wanted)
-        features.append(
-            np.dstack([np.sqrt(np.sqrt(measures)), popularity[wanted], np.ones(wanted.shape, np.float32)])
-        )
+        features.append(np.dstack([np.sqrt(np.sqrt(measures)), popularity[wanted], np.ones(wanted.shape, np.float32)]))
         weights.append(weight)
     labels = np.zeros(np.concatenate(weights).shape)
     labels[:, 0] = 1

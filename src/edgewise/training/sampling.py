@@ -15,9 +15,7 @@ class Sampler:
     def __init__(self, graph: Graph, named: Sequence[int] = ()) -> None:
         self.graph = graph
         # The relations that someone will act on: critical, required, or named with an observability.
-        self.watched = np.array(
-            [bool(x.critical or x.required) or at in named for at, x in enumerate(graph.rules)]
-        )
+        self.watched = np.array([bool(x.critical or x.required) or at in named for at, x in enumerate(graph.rules)])
 
     def budget(self, step: int, *, watched: int, other: int, least: int) -> int:
         """A step's part of a total. The tails of watched relations share a total of their own."""
@@ -43,8 +41,8 @@ class Sampler:
         words = self.graph.vocabulary
         anchors = words.pool(words.reverse(step)).entities
         anchors = random.permutation(anchors if among is None else anchors[among[anchors]])
-        if len(anchors) <= count:
-            return anchors, np.ones(len(anchors))
+        if len(anchors) <= count or not count:
+            return anchors[:count], np.ones(len(anchors[:count]))
         has, implies = self._profiles
         likeness = (has @ implies[[step]].toarray()[0]) / np.maximum(1, np.diff(has.indptr))
         interest = (likeness * np.sqrt(1 + self.graph.degrees(step)))[anchors]

@@ -1,0 +1,26 @@
+"""The mix of calls that both scenarios send, drawn from the graph named by EDGEWISE_GRAPH."""
+
+import os
+import random
+
+from edgewise.graph.reading import read_graph
+
+MIX = {"predict": 6, "score": 3, "classify": 1}
+
+_graph = read_graph(os.environ["EDGEWISE_GRAPH"])
+_edges = list(zip(*_graph.vocabulary.labelled(_graph.triples).values(), strict=True))
+_random = random.Random(0)
+
+
+def next_call() -> tuple[str, dict]:
+    """An operation's name and its request."""
+    (operation,), (head, relation, tail) = (_random.choices(list(MIX), list(MIX.values())), _random.choice(_edges))
+    if operation == "predict":
+        return operation, {"queries": [{"head": head, "relation": relation}], "k": 10}
+    ends = {"head": head, "tail": tail} if operation == "score" else {"head": head}
+    return operation, {"triples": [{"relation": relation, **ends}]}
+
+
+def fault(reply: dict) -> str | None:
+    """A failed item comes inside a successful reply."""
+    return next((result["error"]["message"] for result in reply["results"] if "error" in result), None)

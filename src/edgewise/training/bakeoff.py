@@ -1,0 +1,83 @@
+"""Every scorer on one split."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgewise.errors import InvalidInput
+from edgewise.governance.gaps import Predictor
+from edgewise.graph.graph import Graph
+from edgewise.graph.splits import edge_draws, split
+from edgewise.training.baselines import BASELINES
+from edgewise.training.evaluation import rank_edges, two_sided_metrics
+from edgewise.training.judging import judge
+from edgewise.training.models import RECIPES, Job, RecipeMaker, recipe_for
+from edgewise.training.pipeline import fit_release
+from edgewise.training.sampling import Sampler, some
+
+log = logging.getLogger(__name__)
+
+HIDDEN = 0.3
+MIN_HIDDEN_EDGES = 10
+RANKED_EDGES = 10_000
+SUMMARISED = ("average_precision", "precision", "recall", "f1", "calibration_error")
+
+
+def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int) -> dict[str, Any]:
+    """Hide 30% of the critical relations' edges, or of all edges if none is critical, and look for them.
+
+    The given graph stands for the whole truth, so those relations' observability is known to be 0.7.
+    """
+    recipes = {kind: BASELINES.get(kind) or recipe_for(kind) for kind in kinds or (*RECIPES, *BASELINES)}
+    watched = Sampler(graph).watched
+    tested = watched if watched.any() else ~watched
+    # Training draws its folds with the seed itself.
+    rest, hidden = split(graph, tested[graph.triples[:, 1]] & (edge_draws(graph, seed + 2**32) < HIDDEN))
+    if len(hidden) < MIN_HIDDEN_EDGES:
+        raise InvalidInput(f"The graph is too small to compare models: only {len(hidden)} edges could be hidden.")
+    result: dict[str, Any] = {
+        "data_digest": graph.digest,
+        "seed": seed,
+        "hidden": len(hidden),
+        "models": {},
+        "skipped": {},
+    }
+    for kind, recipe in recipes.items():
+        log.info("Bakeoff: %s", kind)
+        try:
+            result["models"][kind] = compete(recipe, rest, graph, hidden, 1 - HIDDEN, seed)
+        except InvalidInput as error:
+            result["skipped"][kind] = str(error)
+    return result
+
+
+def compete(
+    recipe: RecipeMaker, graph: Graph, truth: Graph, hidden: np.ndarray, observability: float, seed: int
+) -> dict[str, Any]:
+    """Train on the graph, and measure against the hidden edges. Overall figures weigh relations by those edges."""
+    started, job, names = time.perf_counter(), Job(graph, seed), graph.vocabulary.relations
+    release = fit_release(recipe, job)
+    seconds = time.perf_counter() - started
+    stated = tuple(replace(x, observability=observability) for x in release.calibration.relations)
+    predictor = Predictor(release.scorer, replace(release.calibration, relations=stated))
+    ranked = some(hidden, RANKED_EDGES, np.random.default_rng(seed))
+    ranks, relations = rank_edges(release.scorer, ranked, truth), {}
+    for relation, count in zip(*(x.tolist() for x in np.unique(hidden[:, 1], return_counts=True)), strict=True):
+        own = ranks[ranked[:, 1] == relation]
+        judged = judge(predictor, truth, hidden, relation, job.sampler, seed).metrics(graph.rules[relation].threshold)
+        ranking = two_sided_metrics(own) if len(own) else {}
+        relations[names[relation]] = {"hidden": count, **ranking, **judged}
+
+    def overall(key: str) -> float | None:
+        known = [(x[key], x["hidden"]) for x in relations.values() if x[key] is not None]
+        return float(np.average([x for x, _ in known], weights=[x for _, x in known])) if known else None
+
+    return (
+        two_sided_metrics(ranks)
+        | {key: overall(key) for key in SUMMARISED}
+        | {"seconds": seconds, "relations": relations}
+    )

@@ -1,0 +1,76 @@
+"""The first paper's baselines, for `bakeoff` only."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from edgewise.errors import InvalidInput
+from edgewise.graph.graph import Graph
+from edgewise.scorers.features import entity_traits
+from edgewise.scorers.scorer import Scorer
+from edgewise.training.models import Job, Recipe, RecipeMaker
+
+SVD_RANK = 48
+
+
+@dataclass(frozen=True, eq=False)
+class SliceSVD(Scorer):
+    """Each relation's matrix factorised alone, so no relation learns from another."""
+
+    ends: list[tuple[np.ndarray, np.ndarray]]  # per step: the entities with an edge, and their vectors
+
+    kind = "svd"
+
+    @classmethod
+    def fit(cls, graph: Graph, seed: int) -> "SliceSVD":
+        near, far = [], []
+        for relation in range(graph.relation_count):
+            edges = graph.triples[graph.span(relation)]
+            (heads, rows), (tails, columns) = (np.unique(edges[:, side], return_inverse=True) for side in (0, 2))
+            left, right = np.zeros((len(heads), 1), np.float32), np.zeros((len(tails), 1), np.float32)
+            # At full rank the matrix is reproduced exactly, and nothing is predicted.
+            if rank := min(SVD_RANK, min(len(heads), len(tails)) // 4):
+                matrix = sparse.csr_array((np.ones(len(edges), np.float32), (rows, columns)))
+                left, values, right = randomized_svd(matrix, rank, n_iter=4, random_state=seed)
+                left, right = left * values, right.T
+            near.append((heads, left))
+            far.append((tails, right))
+        return cls(graph, near + far)
+
+    def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
+        (known, queries), (answers, table) = self.ends[step], self.ends[self.graph.vocabulary.reverse(step)]
+        pool = self.graph.vocabulary.pool(step)
+        scores, seen = np.zeros((len(anchors), len(pool.entities)), np.float32), np.isin(anchors, known)
+        scores[np.ix_(seen, pool.places[answers])] = queries[known.searchsorted(anchors[seen])] @ table.T
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class SameZone(Scorer):
+    """An edge is as likely as its ends' zone paths are alike."""
+
+    zones: np.ndarray
+
+    kind = "same_zone"
+
+    def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
+        candidates = self.zones[self.graph.vocabulary.pool(step).entities]
+        scores = np.zeros((len(anchors), len(candidates)), np.float32)
+        for own, others in zip(self.zones[anchors].T, candidates.T, strict=True):
+            scores += (own[:, None] == others) & (others >= 0)
+        return scores
+
+
+def _same_zone(job: Job, member: bool) -> Recipe:
+    if not any(job.graph.vocabulary.zone_names):
+        raise InvalidInput("the graph has no zones")
+    zones = entity_traits(job.graph).zones
+    return Recipe(lambda graph: SameZone(graph, zones))
+
+
+BASELINES: dict[str, RecipeMaker] = {
+    "svd": lambda job, member: Recipe(lambda graph: SliceSVD.fit(graph, job.seed)),
+    "same_zone": _same_zone,
+}

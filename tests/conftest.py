@@ -1,0 +1,59 @@
+import os
+from functools import cache
+
+import pytest
+from hypothesis import settings
+
+import edgewise
+from benchmarks.data import DATA
+from edgewise.graph.simulator import simulate
+from edgewise.graph.writers import write_simulation
+from edgewise.training.pipeline import train_release
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """One real SQLite store for the whole run. Tests keep apart by model name."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEWISE_HOME", str(folder))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set EDGEWISE_DATA to the folder of public data sets")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def simulation():
+    return simulate(1500, observability=0.7, seed=1)
+
+
+@pytest.fixture(scope="session")
+def graph_folder(simulation, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("graph")
+    write_simulation(simulation, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(simulation):
+    """A release of each kind, trained on first use."""
+    return cache(lambda kind: train_release(simulation.graph, kind, rank=20))
+
+
+@pytest.fixture(scope="session")
+def champion(trained):
+    """The fused release, registered and promoted as `org`."""
+    from edgewise.registry.registering import register
+
+    release = register(trained("fused"), "org")
+    edgewise.promote(release)
+    return release

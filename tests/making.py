@@ -1,0 +1,37 @@
+"""Small graphs and command runs for tests."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+
+from edgewise.graph.building import build_graph
+from edgewise.graph.policy import Policy
+
+
+def graph_of(*edges, policy=None, **options):
+    """Each edge is "head relation tail", or a tuple."""
+    rows = [edge.split() if isinstance(edge, str) else edge for edge in edges]
+    return build_graph(*zip(*rows, strict=True), policy=Policy.parse(policy or {}), **options)
+
+
+def random_graph(seed, entities=30, relations=3, edges=200, **options):
+    random = np.random.default_rng(seed)
+    rows = random.integers([entities, relations, entities], size=(edges, 3))
+    return graph_of(*[(f"e{h}", f"r{r}", f"e{t}") for h, r, t in rows], **options)
+
+
+def edge_set(graph):
+    return set(zip(*graph.vocabulary.labelled(graph.triples).values(), strict=True))
+
+
+def run(*arguments, **options):
+    command = [sys.executable, "-m", "edgewise", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def run_json(*arguments, **options):
+    done = run(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)

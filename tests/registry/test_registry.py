@@ -1,0 +1,160 @@
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlparse
+
+import mlflow
+import pandas as pd
+import pytest
+from making import graph_of
+
+import edgewise
+from edgewise.errors import BadRelease, Conflict, InvalidInput, NotFound
+from edgewise.registry import promotion, registering
+from edgewise.registry.registering import register
+from edgewise.registry.store import connect, tracking_uri
+from edgewise.training.pipeline import train_release
+
+QUERY = {"head": "decision-5", "relation": "approved_by"}
+
+
+@pytest.fixture
+def client(champion):
+    with connect() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    return train_release(graph_of("a r b", "b r c"), "cp")
+
+
+def model_folder(client, name, version):
+    return Path(urlparse(client.get_model_version(name, str(version)).source).path)
+
+
+def pyfunc(uri):
+    mlflow.set_tracking_uri(tracking_uri())
+    try:
+        return mlflow.pyfunc.load_model(uri)
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+def test_a_run_holds_parameters_metrics_plots_and_the_package(champion, client):
+    run = client.get_run(client.get_model_version("org", "1").run_id)
+    assert run.info.status == "FINISHED"
+    assert run.data.params["data_digest"] == champion.graph.digest
+    assert run.data.params["observability.approved_by"] == "0.7"
+    assert run.data.metrics["mrr"] == champion.training["metrics"]["mrr"]
+    assert {x.path for x in client.list_artifacts(run.info.run_id)} == {
+        "model",
+        "reliability.png",
+        "precision_recall.png",
+    }
+    folder = model_folder(client, "org", 1)
+    with zipfile.ZipFile(folder / (folder / "requirements.txt").read_text().strip()) as wheel:
+        assert "edgewise/serving/edgewise.proto" in wheel.namelist()
+
+
+def test_the_pyfunc_answers_as_the_engine_does(champion):
+    model, engine = pyfunc("models:/org@champion"), edgewise.load("org")
+    assert model.metadata.signature.inputs.input_names() == ["head", "relation", "tail"]
+    queries = [QUERY, {"tail": "agent-1", "relation": "approved_by"}, QUERY | {"head": "nobody"}]
+    assert model.predict(pd.DataFrame(queries), params={"k": 3}) == engine.call("predict", {"queries": queries, "k": 3})
+    triples = [QUERY | {"tail": "agent-1"}]
+    assert model.predict(triples) == engine.call("score", {"triples": triples})
+    assert model.predict(pd.DataFrame([QUERY]), params={"operation": "classify"}) == engine.call(
+        "classify", {"triples": [QUERY]}
+    )
+
+
+def test_a_calibration_shares_its_weights(trained, client):
+    first = register(trained("cp"), "recalibrated")
+    second = edgewise.calibrate("recalibrated/1", observability={"approved_by": 0.9})
+    third = edgewise.calibrate(first, observability={"approved_by": 0.8})
+    assert [(x.version, x.calibration.version) for x in (first, second, third)] == [(1, 1), (2, 2), (3, 3)]
+    assert not list(model_folder(client, "recalibrated", 2).glob("*.safetensors"))
+    before, after = (edgewise.load(f"recalibrated/{n}").predict(**QUERY)[0] for n in (1, 2))
+    assert after["score"] == before["score"]
+    assert after["probability"] == pytest.approx(before["probability"] * (0.1 / 0.9) / (0.3 / 0.7))
+    reply = pyfunc("models:/recalibrated/2").predict(pd.DataFrame([QUERY]))
+    assert (reply["release"]["version"], reply["results"][0]["predictions"][0]) == (2, after)
+
+
+def test_rollbacks_walk_back_through_the_champions(tiny, client):
+    for _ in range(4):
+        register(tiny, "walk")
+    with pytest.raises(NotFound, match="walk/4"):
+        edgewise.load("walk")
+    for version in (1, 3):
+        edgewise.promote(f"walk/{version}", reason="because")
+    client.set_registered_model_alias("walk", "champion", "2")
+    edgewise.promote("walk/4")
+    assert not edgewise.promote("walk/4")["changed"]
+    assert [edgewise.rollback("walk")["version"] for _ in range(3)] == [2, 3, 1]
+    with pytest.raises(InvalidInput, match="no earlier champion"):
+        edgewise.rollback("walk")
+    edgewise.rollback("walk", to=4)
+    past = edgewise.history("walk")
+    assert past["champion"] == edgewise.load("walk").release.version == 4
+    assert [x["action"] for x in past["events"]] == ["promote"] * 3 + ["rollback"] * 4
+    assert past["events"][0]["reason"] == "because"
+
+
+def test_racing_promotions_have_one_winner(tiny, client):
+    racers = [(register(tiny, "race").version, promotion._History(client, "race")) for _ in range(3)]
+
+    def attempt(racer):
+        try:
+            return racer[1].move("promote", racer[0], None)["version"]
+        except Conflict:
+            return None
+
+    with ThreadPoolExecutor(3) as pool:
+        (winner,) = filter(None, pool.map(attempt, racers))
+    assert edgewise.history("race")["champion"] == winner
+
+
+@pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
+def test_a_failed_or_interrupted_run_registers_nothing(tiny, client, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    monkeypatch.setattr(registering, "write_flavor", fail)
+    with pytest.raises(failure):
+        register(tiny, "failing")
+    with pytest.raises(NotFound):
+        edgewise.history("failing")
+
+
+def test_a_corrupt_version_is_never_promoted(client):
+    register(train_release(graph_of("x corrupt y"), "cp"), "corrupt")
+    next(model_folder(client, "corrupt", 1).glob("labels-*")).write_text("{}")
+    with pytest.raises(BadRelease, match="digest"):
+        edgewise.promote("corrupt/1")
+    assert edgewise.history("corrupt")["champion"] is None
+
+
+def test_wrong_names_get_plain_errors(client, tiny, monkeypatch, tmp_path):
+    client.create_registered_model("foreign")
+    with pytest.raises(BadRelease, match="another kind of model"):
+        edgewise.train(tiny.graph, name="foreign")
+    for ref, error, message in (
+        ("orgg", NotFound, "'org'"),
+        ("org/99", NotFound, "no version 99"),
+        ("a'b", InvalidInput, "NAME"),
+    ):
+        with pytest.raises(error, match=message):
+            edgewise.load(ref)
+    monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "none"))
+    with pytest.raises(NotFound):
+        edgewise.load("org")
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.parametrize("relation", ["/film/film/../genre.", "é$%", "x" * 400])
+def test_any_relation_name_can_be_logged(relation):
+    edges = [(f"h{n % 40}", relation, f"t{n % 41}") for n in range(300)]
+    release = edgewise.train(graph_of(*edges), name="names", model="cp", rank=4, observability=1)
+    assert list(release.training["metrics"]["average_precision"]) == [relation]

@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from edgewise import Model
+from edgewise.errors import BadRelease
+from edgewise.release.storage import MANIFEST, load_release, read_manifest, save_release
+from edgewise.training.models import RECIPES
+
+
+def reopened(folder):
+    return load_release(read_manifest(folder / MANIFEST), folder, None)
+
+
+@pytest.mark.parametrize("kind", RECIPES)
+def test_a_saved_release_answers_as_before(trained, tmp_path, kind):
+    saved = save_release(trained(kind), tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    before, after = Model(saved), Model(reopened(tmp_path))
+    slots = [{"head": f"decision-{n}", "relation": x} for n in range(1, 30) for x in ("approved_by", "depends_on")]
+    assert after.call("predict", {"queries": slots}) == before.call("predict", {"queries": slots})
+    assert after.call("classify", {"triples": slots}) == before.call("classify", {"triples": slots})
+    assert after.release.describe() == before.release.describe()
+    assert after.complete(tmp_path / "x.csv", target_precision=0.3) == before.complete(
+        tmp_path / "x.csv", target_precision=0.3
+    )
+
+
+def test_a_corrupt_or_newer_release_is_refused(trained, tmp_path):
+    for part in save_release(trained("cp"), tmp_path).parts.values():
+        content = (tmp_path / part.file).read_bytes()
+        (tmp_path / part.file).write_bytes(content[:-1] + b"?")
+        with pytest.raises(BadRelease, match=part.file):
+            reopened(tmp_path)
+        (tmp_path / part.file).write_bytes(content)
+    (tmp_path / MANIFEST).write_text(json.dumps(json.loads((tmp_path / MANIFEST).read_text()) | {"format": 99}))
+    with pytest.raises(BadRelease, match="Upgrade"):
+        reopened(tmp_path)
+
+
+def test_a_worker_answers_without_the_heavy_libraries(trained, tmp_path):
+    save_release(trained("fused"), tmp_path)
+    script = f"""
+import json, sys
+from edgewise.serving import service, worker
+worker._load(json.dumps({{"manifest": {str(tmp_path / MANIFEST)!r}, "version": 1}}))
+print(sorted({{"torch", "mlflow", "pandas", "pyarrow", "sklearn", "lightgbm", "matplotlib"}} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

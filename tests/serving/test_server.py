@@ -1,0 +1,215 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import httpx
+import psutil
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from making import run
+from pydantic import TypeAdapter
+
+import edgewise
+from edgewise.engine.operations import OPERATIONS
+from edgewise.engine.schemas import MAX_BODY_BYTES
+from edgewise.registry.registering import register
+from edgewise.serving.launch import free_ports, running, serving
+from edgewise.serving.messages import SERVICE, call, method
+from edgewise.serving.settings import Settings
+
+ROOT = Path(__file__).parents[2]
+QUERY = {"head": "decision-5", "relation": "approved_by"}
+ITEMS = [
+    QUERY | {"tail": "agent-2"},
+    QUERY | {"tail": "nobody"},
+    {"head": "decision-5", "relation": "in_context", "tail": "risk-low"},
+]
+REQUESTS = {
+    "predict": {
+        "queries": [QUERY, {"tail": "agent-1", "relation": "in_context"}, QUERY | {"head": "x"}],
+        "k": 2,
+        "reasons": True,
+    },
+    "score": {"triples": ITEMS * 5},
+    "classify": {"triples": [*ITEMS, *({"head": f"decision-{n}", "relation": "approved_by"} for n in range(1, 20))]},
+}
+
+
+@pytest.fixture(scope="module")
+def server(champion):
+    settings = Settings("org", "127.0.0.1", *free_ports(2))
+    with serving(settings) as process:
+        yield settings, process
+
+
+@pytest.fixture
+def http(server):
+    with httpx.Client(base_url=f"http://127.0.0.1:{server[0].port}", trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(f"127.0.0.1:{server[0].grpc_port}") as channel:
+        yield channel
+
+
+def without_nulls(value):
+    if isinstance(value, dict):
+        return {key: without_nulls(x) for key, x in value.items() if x is not None and x != []}
+    return [without_nulls(x) for x in value] if isinstance(value, list) else value
+
+
+def listening(process):
+    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+    return {x.laddr.ip for member in family for x in member.net_connections() if x.status == "LISTEN"}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_http_grpc_and_python_give_one_answer(http, channel, name):
+    expected = edgewise.load("org").call(name, REQUESTS[name])
+    reply = http.post(OPERATIONS[name].route, json=REQUESTS[name]).json()
+    assert reply == expected == TypeAdapter(OPERATIONS[name].reply).validate_python(reply, strict=True)
+    assert call(channel, name, REQUESTS[name]) == without_nulls(expected)
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_the_proto_has_exactly_the_fields_of_the_schemas(name):
+    def of_schema(schema, definitions):
+        schema = definitions[schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
+        if parts := schema.get("anyOf") or ([schema["items"]] if "items" in schema else None):
+            return {key: x for part in parts for key, x in of_schema(part, definitions).items()}
+        return {key: of_schema(x, definitions) for key, x in schema.get("properties", {}).items()}
+
+    def of_message(message):
+        return {field.name: of_message(field.message_type) if field.message_type else {} for field in message.fields}
+
+    for shape, message in zip((OPERATIONS[name].request, OPERATIONS[name].reply), method(name)[1:], strict=True):
+        schema = TypeAdapter(shape).json_schema()
+        assert of_message(message.DESCRIPTOR) == of_schema(schema, schema["$defs"])
+
+
+def test_bad_requests_get_a_4xx_with_the_error_object(http, channel):
+    for reply, status in (
+        (http.post("/v1/predict", content=b"{"), 400),
+        (http.post("/v1/predict", content=b"\xff" + b"[" * 5000), 400),
+        (http.post("/v1/score", json={"triples": [QUERY]}), 400),
+        (http.post("/v1/predict", content=iter([b" " * MAX_BODY_BYTES, b"  "])), 413),
+        (http.get("/v1/predict"), 405),
+        (http.get("/nowhere"), 404),
+    ):
+        assert (reply.status_code, set(reply.json()["error"])) == (status, {"code", "message"})
+    with pytest.raises(grpc.RpcError) as refusal:
+        call(channel, "predict", {"queries": [QUERY], "k": 0})
+    assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_huge_body_is_refused_before_it_is_sent(server):
+    with socket.create_connection(("127.0.0.1", server[0].port), timeout=10) as connection:
+        connection.sendall(b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999999\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_it_describes_itself_and_listens_only_on_loopback(server, http, channel):
+    assert http.get("/livez").status_code == 200
+    assert http.get("/v1/release").json()["relations"]["approved_by"]["observability"] == 0.7
+    assert set(http.get("/openapi.json").json()["paths"]) == {"/v1/release", *(x.route for x in OPERATIONS.values())}
+    assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=SERVICE)).status == 1
+    reflection = ProtoReflectionDescriptorDatabase(channel)
+    assert SERVICE in reflection.get_services()
+    assert len(reflection.FindFileContainingSymbol(SERVICE).service[0].method) == len(OPERATIONS)
+    assert listening(server[1]) <= {"127.0.0.1", "::ffff:127.0.0.1"}
+
+
+def test_metrics_count_calls_and_ignore_unknown_paths(http):
+    http.post("/v1/predict", json={"queries": [QUERY]})
+    http.get("/secret-path")
+    page = http.get("/metrics").text
+    assert 'edgewise_requests_total{operation="predict",outcome="ok",protocol="http"}' in page
+    assert "secret-path" not in page
+
+
+@pytest.mark.parametrize("taken", ["--port", "--grpc-port"])
+def test_a_port_in_use_is_an_error(server, taken):
+    ports = dict(zip(("--port", "--grpc-port"), free_ports(2), strict=True))
+    ports[taken] = server[0].port if taken == "--port" else server[0].grpc_port
+    done = run("serve", "org", *(x for pair in ports.items() for x in pair))
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "in use" in done.stderr
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_the_locust_scenarios_run_clean(server, graph_folder, protocol):
+    host = f"http://127.0.0.1:{server[0].port}" if protocol == "http" else f"127.0.0.1:{server[0].grpc_port}"
+    command = [sys.executable, "-m", "locust", "-f", ROOT / "loadtests" / f"over_{protocol}.py", "--headless", "--json"]
+    environment = os.environ | {"EDGEWISE_GRAPH": str(graph_folder)}
+    done = subprocess.run(
+        [*command, "-u", "2", "-t", "2s", "-H", host], capture_output=True, env=environment, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    assert {(x["name"], x["num_failures"]) for x in json.loads(done.stdout)} == {(name, 0) for name in OPERATIONS}
+
+
+def test_workers_follow_the_champion_under_load_and_die_with_their_supervisor(trained):
+    releases = [register(trained(kind), "moving") for kind in ("cp", "fused")]
+    expected = {x.version: edgewise.Model(x).call("predict", {"queries": [QUERY]}) for x in releases}
+    edgewise.promote(releases[0])
+    settings = Settings("moving", "127.0.0.1", *free_ports(2), workers=2)
+
+    def version(_):
+        reply = httpx.post(
+            f"http://127.0.0.1:{settings.port}/v1/predict",
+            json={"queries": [QUERY]},
+            trust_env=False,
+            verify=False,
+            timeout=60,
+        ).json()
+        assert reply == expected[reply["release"]["version"]]
+        return reply["release"]["version"]
+
+    with serving(settings) as process, ThreadPoolExecutor(4) as pool:
+        for move, wanted in (
+            (lambda: None, 1),
+            (lambda: edgewise.promote(releases[1]), 2),
+            (lambda: edgewise.rollback("moving"), 1),
+        ):
+            move()
+            deadline = time.monotonic() + 60
+            while set(pool.map(version, range(30))) != {wanted}:
+                assert time.monotonic() < deadline
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+        deadline = time.monotonic() + 60
+        while any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in workers):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        assert len(workers) == 2
+
+
+def test_the_built_bento_serves_on_loopback(champion, tmp_path, monkeypatch):
+    settings = Settings("org", "127.0.0.1", *free_ports(2))
+    for name, value in {
+        "EDGEWISE_MODEL": "org",
+        "EDGEWISE_GRPC_PORT": settings.grpc_port,
+        "BENTOML_HOME": tmp_path,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    bentoml = [sys.executable, "-m", "bentoml"]
+    subprocess.run([*bentoml, "build", ROOT], check=True, capture_output=True)
+    requirements = next(tmp_path.rglob("requirements.txt")).read_text()
+    assert "onnxruntime" in requirements
+    assert "edgewise" not in requirements
+    url = f"http://127.0.0.1:{settings.port}"
+    with running(
+        [*bentoml, "serve", "edgewise:latest", "--port", str(settings.port)], f"{url}/readyz", cwd=tmp_path
+    ) as process:
+        reply = httpx.post(f"{url}/v1/predict", json={"queries": [QUERY]}, trust_env=False).json()
+        assert reply == edgewise.load("org").call("predict", {"queries": [QUERY]})
+        assert listening(process) <= {"127.0.0.1", "::ffff:127.0.0.1"}
