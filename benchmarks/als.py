@@ -13,7 +13,7 @@ from benchmarks.peer import tune_allocator
 from edgewise.graph.building import build_graph
 from edgewise.graph.graph import Graph
 from edgewise.graph.splits import edge_folds, split
-from edgewise.scorers.embedding import CP
+from edgewise.scorers.embedding import Embedding
 from edgewise.training.als import fit_als
 from edgewise.training.cp import CPSettings
 from edgewise.training.evaluation import rank_edges
@@ -76,7 +76,7 @@ def main() -> None:
         return time.perf_counter() - started, factors
 
     def mrr(*factors: np.ndarray) -> float:
-        return float(np.mean(1 / rank_edges(CP(graph, *factors), held[::4], whole)))
+        return float(np.mean(1 / rank_edges(Embedding(graph, "cp", *factors), held[::4], whole)))
 
     timed(1)
     runs = [timed(200) for _ in range(3)]

@@ -8,6 +8,7 @@ import edgewise
 from benchmarks.data import DATA
 from edgewise.graph.simulator import simulate
 from edgewise.graph.writers import write_simulation
+from edgewise.training.models import GRADIENT_KINDS
 from edgewise.training.pipeline import train_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -46,7 +47,11 @@ def graph_folder(simulation, tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(simulation):
     """A release of each kind, trained on first use."""
-    return cache(lambda kind: train_release(simulation.graph, kind, rank=20))
+    options = {"cp": {"rank": 20}, "fused": {"rank": 20}}
+    options |= {
+        kind: {"recipe": {"dimension": 16, "epochs": 3, "holdouts": 3, "negatives": 64}} for kind in GRADIENT_KINDS
+    }
+    return cache(lambda kind: train_release(simulation.graph, kind, **options.get(kind, {})))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """The Python API. The command line calls the same functions."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,9 @@ from edgewise.registry.fetching import fetch
 from edgewise.registry.promotion import history, rollback
 from edgewise.registry.registering import check_registrable, next_calibration, register
 from edgewise.release.release import Release
-from edgewise.scorers.embedding import CP
+from edgewise.scorers.embedding import Embedding
 from edgewise.training.evaluation import evaluate
+from edgewise.training.gradient.settings import read_recipe
 
 __all__ = [
     "EdgewiseError",
@@ -32,6 +33,7 @@ __all__ = [
     "bakeoff",
     "calibrate",
     "history",
+    "import_pykeen",
     "load",
     "promote",
     "read_graph",
@@ -52,6 +54,9 @@ def train(
     missing: str | None = None,
     rank: int | None = None,
     members: Sequence[str] = ("cp",),
+    recipe: Mapping[str, Any] | PathLike | None = None,
+    warm_start: Release | str | None = None,
+    device: str = "auto",
     seed: int = 0,
 ) -> Release:
     """Fit, calibrate and register a new version. `observability` is one number, or one per relation name."""
@@ -60,9 +65,38 @@ def train(
     graph = graph if isinstance(graph, Graph) else read_graph(graph)
     check_registrable(name)
     release = train_release(
-        graph, model, observability=observability, missing=missing, rank=rank, members=members, seed=seed
+        graph,
+        model,
+        observability=observability,
+        missing=missing,
+        rank=rank,
+        members=members,
+        recipe=recipe if recipe is None or isinstance(recipe, Mapping) else read_recipe(Path(recipe)),
+        warm_start=fetch(warm_start) if isinstance(warm_start, str) else warm_start,
+        device=device,
+        seed=seed,
     )
     return register(release, name)
+
+
+def import_pykeen(
+    model: Any, triples: Any = None, *, name: str, held_out: Any = None, observability: Observability = None
+) -> Release:
+    """Register a trained PyKEEN model with its training `TriplesFactory`, or a whole pipeline result.
+
+    `held_out` is a factory, graph or file of true triples that the model never saw. Without it, there are no
+    probabilities.
+    """
+    from edgewise.training.interop import from_pykeen, import_release
+
+    if triples is None and not hasattr(model, "training_loop"):
+        raise InvalidInput("Give the TriplesFactory that the model was trained on.")
+    if triples is None:
+        model, triples = model.model, model.training
+    if held_out is not None and not isinstance(held_out, Graph):
+        held_out = from_pykeen(held_out) if hasattr(held_out, "mapped_triples") else read_graph(held_out)
+    check_registrable(name)
+    return register(import_release(model, triples, held_out, observability), name)
 
 
 def calibrate(release: Release | str, *, observability: Observability = None) -> Release:
@@ -197,6 +231,6 @@ class Model:
         """CP's components as patterns, from a CP release or a fused one with a CP member."""
         scorer = self.release.scorer
         for part in (scorer, *getattr(scorer, "members", ())):
-            if isinstance(part, CP):
+            if isinstance(part, Embedding) and part.kind == "cp":
                 return part.components(count)
         raise InvalidInput(f"Only CP has components, and this is a {scorer.kind} release.")

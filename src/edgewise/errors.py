@@ -9,9 +9,12 @@ EdgewiseError
 ├── Conflict              another writer got there first
 ├── Leak                  a held-out edge is in the graph that scores it
 ├── BadRelease            corrupt, foreign or newer-format release
+├── MissingExtra          a feature whose optional dependencies aren't installed
+├── Diverged              training whose loss stopped being a number
 └── Unavailable           the registry or the server can't answer now
 """
 
+import importlib.util
 from collections.abc import Collection
 
 
@@ -63,8 +66,23 @@ class BadRelease(EdgewiseError):
     code = "bad_release"
 
 
+class MissingExtra(EdgewiseError):
+    code = "missing_extra"
+
+
+class Diverged(EdgewiseError):
+    code = "diverged"
+
+
 class Unavailable(EdgewiseError):
     code, status = "unavailable", 503
+
+
+def require_train_extra(module: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise MissingExtra(
+            f"{purpose} needs {module}. Install the train extra: pip install '.[train]' in the checkout."
+        )
 
 
 def nearest_hint(word: str, known: Collection[str]) -> str:

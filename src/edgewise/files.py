@@ -1,16 +1,27 @@
-"""Where state lives, and how a file is replaced without losing the old one."""
+"""Where state lives, settings files, and how a file is replaced without losing the old one."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from edgewise.errors import InvalidInput
 
 
 def home() -> Path:
     return Path(os.environ.get("EDGEWISE_HOME") or ".edgewise").expanduser().absolute()
+
+
+def read_yaml(path: Path) -> Any:
+    """Every scalar stays text, so an id such as 007 or NO survives."""
+    import yaml
+
+    try:
+        return yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise InvalidInput(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
 @contextmanager

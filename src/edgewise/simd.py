@@ -14,7 +14,7 @@ from numba.extending import models, register_model
 
 intrinsic: Any = _intrinsic  # callers leave out each function's first argument, the typing context
 
-LANES = 8
+LANES, BYTE_LANES = 8, 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ("contract",)
 
@@ -128,3 +128,34 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: An
         return values[0]
 
     return _lanes(*[_lanes] * LANES), generate
+
+
+@intrinsic
+def whole_dot(_: Any, codes: Any, at: Any, query: Any) -> Any:
+    """An int16 query times the int8 numbers at a flat position. Its length is a multiple of `BYTE_LANES`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        table, vector = (
+            context.make_array(x)(context, builder, y) for x, y in ((codes, values[0]), (query, values[2]))
+        )
+        sums = cgutils.alloca_once_value(builder, ir.Constant(ir.VectorType(cgutils.int32_t, BYTE_LANES // 2), None))
+
+        def widened(data: Any, position: Any, bits: int) -> Any:
+            address = builder.bitcast(
+                builder.gep(data, [position]), ir.VectorType(ir.IntType(bits), BYTE_LANES).as_pointer()
+            )
+            return builder.sext(builder.load(address, align=1), ir.VectorType(cgutils.int32_t, BYTE_LANES))
+
+        def paired(vector: Any) -> Any:
+            """Neighbours added, which processors do in the same instruction as the product."""
+            picks = (_picks(list(range(start, vector.type.count, 2))) for start in (0, 1))
+            return builder.add(*(builder.shuffle_vector(vector, vector, lanes) for lanes in picks))
+
+        with cgutils.for_range_slice(builder, cgutils.intp_t(0), vector.nitems, cgutils.intp_t(BYTE_LANES)) as (j, _):
+            products = builder.mul(widened(table.data, builder.add(values[1], j), 8), widened(vector.data, j, 16))
+            builder.store(builder.add(builder.load(sums), paired(products)), sums)
+        kind = ir.FunctionType(cgutils.int32_t, [sums.type.pointee])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.v{BYTE_LANES // 2}i32")
+        return builder.call(reduce, [builder.load(sums)])
+
+    return types.int32(codes, types.intp, query), generate

@@ -7,14 +7,14 @@ import pytest
 from edgewise import Model
 from edgewise.errors import BadRelease
 from edgewise.release.storage import MANIFEST, load_release, read_manifest, save_release
-from edgewise.training.models import RECIPES
+from edgewise.training.models import PLANNERS
 
 
 def reopened(folder):
     return load_release(read_manifest(folder / MANIFEST), folder, None)
 
 
-@pytest.mark.parametrize("kind", RECIPES)
+@pytest.mark.parametrize("kind", PLANNERS)
 def test_a_saved_release_answers_as_before(trained, tmp_path, kind):
     saved = save_release(trained(kind), tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
@@ -33,7 +33,7 @@ def test_a_corrupt_or_newer_release_is_refused(trained, tmp_path):
         content = (tmp_path / part.file).read_bytes()
         (tmp_path / part.file).write_bytes(content[:-1] + b"?")
         with pytest.raises(BadRelease, match=part.file):
-            reopened(tmp_path)
+            reopened(tmp_path).restart()
         (tmp_path / part.file).write_bytes(content)
     (tmp_path / MANIFEST).write_text(json.dumps(json.loads((tmp_path / MANIFEST).read_text()) | {"format": 99}))
     with pytest.raises(BadRelease, match="Upgrade"):

@@ -6,10 +6,10 @@ import pytest
 from edgewise.graph.graph import edges_of
 from edgewise.scorers.loading import load_scorer
 from edgewise.scorers.ranking import top
-from edgewise.training.models import RECIPES
+from edgewise.training.models import PLANNERS
 
 
-@pytest.fixture(params=RECIPES)
+@pytest.fixture(params=PLANNERS)
 def scorer(request, trained):
     return trained(request.param).scorer
 

@@ -8,11 +8,12 @@ from scipy.stats import rankdata
 from edgewise.errors import InvalidInput, Leak
 from edgewise.graph.simulator import simulate
 from edgewise.graph.splits import edge_folds, split
-from edgewise.scorers.embedding import CP
+from edgewise.scorers.embedding import Embedding
 from edgewise.training.bakeoff import run_bakeoff
 from edgewise.training.cp import RANKS
 from edgewise.training.evaluation import evaluate
-from edgewise.training.models import RECIPES, Job, fit_model
+from edgewise.training.jobs import Job
+from edgewise.training.models import PLANNERS, fit_model
 from edgewise.training.pipeline import train_release
 from edgewise.training.sampling import Sampler
 
@@ -29,7 +30,7 @@ def test_evaluation_equals_a_plain_filtered_ranking_with_mean_ties(seed):
         for side in (0, 2):
             rivals = [(*triple[:side], entity, *triple[side + 1 :]) for entity in range(graph.size)]
             ranks.append(rankdata([-tensor[x] for x in (triple, *(x for x in rivals if x not in known))])[0])
-    result = evaluate(CP(graph, *factors), np.r_[test, [[-1, 0, 0]]].astype(np.int32), [other])
+    result = evaluate(Embedding(graph, "cp", *factors), np.r_[test, [[-1, 0, 0]]].astype(np.int32), [other])
     assert result["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
     assert result["hits_at_3"] == pytest.approx(np.mean(np.array(ranks) <= 3))
     assert (result["triples"], result["unseen"]) == (len(test), 1)
@@ -41,14 +42,14 @@ def test_a_test_edge_that_was_trained_on_raises(trained):
 
 
 def test_no_rotation_sees_its_held_out_edges():
-    fitted = fit_model(RECIPES["fused"], Job(simulate(200).graph))
+    fitted = fit_model(PLANNERS["fused"], Job(simulate(200).graph))
     assert len(fitted.rotations) == 15
     for scorer, held in fitted.rotations:
         assert len(held)
         assert not any(part.graph.documents(held).any() for part in (scorer, scorer.paths, *scorer.members))
 
 
-@pytest.mark.parametrize("kind", RECIPES)
+@pytest.mark.parametrize("kind", PLANNERS)
 @pytest.mark.parametrize("edges", [["a r a"], ["a r b"], ["a r b", "b r c", "c s a"]])
 def test_a_tiny_graph_trains_without_probabilities(kind, edges):
     release = train_release(graph_of(*edges, policy={"r": {"transitive": True}}), kind, observability=0.7)
@@ -94,7 +95,9 @@ def test_sampled_anchors_weigh_back_to_the_population(simulation):
 def test_on_real_approvals_fused_beats_its_members_and_the_baselines(data):
     from edgewise.graph.reading import read_graph
 
-    result = run_bakeoff(read_graph(data / "governance" / "k8s_keps"), (), seed=0)
+    result = run_bakeoff(
+        read_graph(data / "governance" / "k8s_keps"), ["fused", "cp", "paths", "closure", "svd", "same_zone"], seed=0
+    )
     precisions = {kind: x["average_precision"] for kind, x in result["models"].items()}
     assert list(result["skipped"]) == ["closure"]
     assert set(precisions) >= {"fused", "cp", "paths", "svd", "same_zone"}

@@ -21,6 +21,7 @@ for command in (
     demo.demo,
     training.simulate,
     training.train,
+    training.import_pykeen,
     training.evaluate,
     training.bakeoff,
     releases.calibrate,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import edgewise
 from edgewise.cli.options import DateOrder, GraphPath, Json, Observabilities, Promote, Ref, Seed, observabilities
@@ -41,7 +41,13 @@ def simulate(
 def train(
     graph: GraphPath,
     name: Annotated[str, Option(help="The model to add a version to.")],
-    model: Annotated[str, Option(metavar="KIND", help="fused, cp, paths or closure.")] = "fused",
+    model: Annotated[
+        str,
+        Option(
+            metavar="KIND",
+            help="fused, cp, paths or closure; with the train extra, transe, rotate, distmult, complex or cp_gradient.",
+        ),
+    ] = "fused",
     observability: Observabilities = None,
     missing: Annotated[
         str | None, Option(metavar="edge|slot", help="What goes unrecorded: single edges, or whole slots.")
@@ -51,12 +57,19 @@ def train(
     member: Annotated[
         list[str] | None, Option(metavar="KIND", help="A member of fused. Repeatable. [default: cp]")
     ] = None,
+    recipe: Annotated[Path | None, Option(metavar="FILE", help="YAML settings for a gradient model.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One such setting. Repeatable.")
+    ] = None,
+    warm_start: Annotated[str | None, Option(metavar="REF", help="Start a gradient model from this release.")] = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where a gradient model trains.")] = "auto",
     date_order: DateOrder = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Fit, calibrate and register a new version."""
     from edgewise.graph.reading import read_graph
+    from edgewise.training.gradient.settings import read_recipe
 
     stated, data = observabilities(observability), read_graph(graph, date_order=date_order)
     release = edgewise.train(
@@ -67,9 +80,34 @@ def train(
         missing=missing,
         rank=rank,
         members=member or ("cp",),
+        recipe=(read_recipe(recipe) if recipe else {}) | dict(x.partition("=")[::2] for x in settings or ()),
+        warm_start=warm_start,
+        device=device,
         seed=seed,
     )
     report_new_release(release, promote, as_json)
+
+
+def import_pykeen(
+    folder: Annotated[Path, Argument(metavar="DIR", help="What PyKEEN's save_to_directory wrote.")],
+    name: Annotated[str, Option(help="The model to add a version to.")],
+    trust_pickle: Annotated[
+        bool, Option("--trust-pickle", help="Open the saved model, which can run any code.")
+    ] = False,
+    held_out: Annotated[
+        Path | None, Option(metavar="FILE", help="True triples that it never saw, to calibrate it.")
+    ] = None,
+    observability: Observabilities = None,
+    promote: Promote = False,
+    as_json: Json = False,
+) -> None:
+    """Register a model trained with PyKEEN."""
+    from edgewise.training.interop import read_pykeen
+
+    stated, (model, triples) = observabilities(observability), read_pykeen(folder, trust_pickle=trust_pickle)
+    report_new_release(
+        edgewise.import_pykeen(model, triples, name=name, held_out=held_out, observability=stated), promote, as_json
+    )
 
 
 def evaluate(
@@ -91,7 +129,8 @@ def evaluate(
     )
     return print(
         "Ranked {triples:,} triples, {reverse_documented:,} of them with a documented reverse. "
-        "Left out {unseen:,} that name an unseen entity or relation.".format(**result)
+        "Left out {unseen:,} that name an unseen entity or relation; "
+        "with those as misses, MRR is {mrr_counting_unseen:.3f}.".format(**result)
     )
 
 

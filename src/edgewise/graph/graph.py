@@ -8,7 +8,7 @@ type fits the step's far end.
 import hashlib
 import json
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -97,6 +97,12 @@ class Vocabulary:
                 f"Unknown relation {label[:200]!r}.{nearest_hint(label, self.relations) if hint else ''}"
             )
         return index
+
+    def indices(self, heads: Iterable[str], relations: Iterable[str], tails: Iterable[str]) -> np.ndarray:
+        """Triples from columns of labels, with -1 for an unknown label."""
+        heads_at, tails_at = ([self.entity_index.get(label, -1) for label in ends] for ends in (heads, tails))
+        relations_at = [-1 if (at := self.find_relation(label)) is None else at for label in relations]
+        return np.column_stack([heads_at, relations_at, tails_at]).astype(np.int32)
 
     def labelled(self, triples: np.ndarray) -> dict[str, np.ndarray]:
         """The columns head, relation and tail, as labels."""
@@ -217,6 +223,12 @@ class Graph:
 
     def subgraph(self, keep: np.ndarray) -> "Graph":
         return replace(self, triples=self.triples[keep], times=self.times[keep])
+
+    def with_edges(self, triples: np.ndarray) -> "Graph":
+        """These edges too, without times."""
+        triples, times = np.r_[self.triples, triples], np.r_[self.times, np.full(len(triples), np.nan)]
+        order = np.unique(edge_keys(triples, self.size), return_index=True)[1]
+        return replace(self, triples=triples[order], times=times[order])
 
     def with_policy(self, policy: Policy) -> "Graph":
         return replace(self, policy=policy)

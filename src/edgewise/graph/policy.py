@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from edgewise.errors import InvalidInput, nearest_hint
+from edgewise.files import read_yaml
 
 
 @dataclass(frozen=True)
@@ -71,11 +70,7 @@ class Policy:
 
 
 def read_policy(path: Path) -> Policy:
-    try:
-        # The base loader keeps every scalar as text, so an id such as 007 or NO survives.
-        document = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
-    except yaml.YAMLError as error:
-        raise InvalidInput(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    document = read_yaml(path)
     if isinstance(document, dict) and set(document) == {"relations"}:
         document = document["relations"] or {}
     return Policy.parse(document, str(path))

@@ -61,10 +61,7 @@ def read_graph(path: str | os.PathLike[str], *, date_order: str | None = None) -
 def read_triples(path: Path, graph: Graph) -> np.ndarray:
     """A file's triples in the graph's indices, with -1 for a label that the graph doesn't know."""
     edges = _read_edges(path)[0].columns
-    words = graph.vocabulary
-    relations = [words.find_relation(label) for label in edges["relation"].to_pylist()]
-    heads, tails = ([words.entity_index.get(x, -1) for x in edges[end].to_pylist()] for end in ("head", "tail"))
-    return np.column_stack([heads, [-1 if r is None else r for r in relations], tails]).astype(np.int32)
+    return graph.vocabulary.indices(*(edges[name].to_pylist() for name in TRIPLES.required))
 
 
 def _read_edges(path: Path) -> tuple[Table, Table | None, Provenance | None]:

@@ -1,9 +1,11 @@
 """A release: weights, graph, policy, hold-out results and one calibration. It never changes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from edgewise.calibration.calibration import Calibration, Holdout, Observability, state_observability
 from edgewise.governance.gaps import Predictor
@@ -27,6 +29,7 @@ class Release:
     calibration: Calibration
     holdout: Holdout
     training: Mapping[str, Any]  # the data's digest, settings, metrics and candidate recall
+    restart: Callable[[], dict[str, np.ndarray]] = dict  # what a warm start needs; read only then
     name: str | None = None
     version: int | None = None
     parts: Mapping[str, Part] = field(default_factory=dict)  # empty until saved

@@ -90,6 +90,7 @@ def load_release(manifest: dict[str, Any], folder: Path, version: int | None) ->
         Calibration.from_json(manifest["calibration"]),
         Holdout(edges, slots, held["triples"], held["ranks"]),
         manifest["training"],
+        lambda: read("restart"),
         manifest["name"],
         version,
         manifest["parts"],
@@ -112,5 +113,6 @@ def _contents(release: Release) -> dict[str, bytes]:
             {"triples": graph.triples, "times": graph.times} | {key: getattr(words, key) for key in _CODES}
         ),
         "labels.json": orjson.dumps({key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}),
+        "restart.safetensors": tensors(release.restart()),
         "holdout.safetensors": tensors({"triples": holdout.triples, "ranks": holdout.ranks} | tallies),
     }

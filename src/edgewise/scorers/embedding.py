@@ -1,72 +1,65 @@
-"""Embedding models: a query vector times an entity matrix, on ONNX Runtime."""
+"""Embedding models: a query vector against an entity table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
+from edgewise.scorers.geometry import GEOMETRIES
+from edgewise.scorers.scans import Table, pair_scores
 from edgewise.scorers.scorer import Scorer
-
-_SCAN = """
-<ir_version: 9, opset_import: ["" : 18]>
-scan (float[batch, width] queries, float[rows, columns] table) => (float[batch, pool] scores) {{
-    scores = Gemm <transB = {transposed}> (queries, table)
-}}
-"""
-
-
-@cache
-def _session(entity_rows: bool) -> Any:
-    from onnx import parser
-
-    options = onnxruntime.SessionOptions()
-    # Callers run queries side by side, which beats splitting one small product between cores.
-    options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = False
-    model = parser.parse_model(_SCAN.format(transposed=int(entity_rows))).SerializeToString()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 @dataclass(frozen=True, eq=False)
-class CP(Scorer):
-    """score(h, r, t) = Σ heads[h] · relations[r] · tails[t]"""
+class Embedding(Scorer):
+    """`relations` has a row per step if inverse relations were learnt, and otherwise a row per relation."""
 
-    heads: np.ndarray  # (entities, rank)
-    relations: np.ndarray  # (relations, rank)
-    tails: np.ndarray  # (entities, rank)
-    _tables: dict[tuple[bool, int], np.ndarray] = field(default_factory=dict, repr=False)
-
-    kind = "cp"
+    kind: str  # type: ignore[misc]
+    entities: np.ndarray  # (entities, width)
+    relations: np.ndarray
+    tails: np.ndarray | None = None  # CP's second table, which stands for entities as tails
+    _tables: dict[tuple[int, int], Table] = field(default_factory=dict, repr=False)
 
     def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
-        pool = self.graph.vocabulary.pool(step).entities
-        # A batch reads the factor in place. A lone query is a third faster on a copy with one column per entity.
-        in_place = len(anchors) > 1 and pool[-1] - pool[0] == len(pool) - 1
-        key = (step < len(self.relations), id(pool))
-        if not in_place and key not in self._tables:
-            self._tables[key] = np.ascontiguousarray(self._far(step)[pool].T)
-        table = self._far(step)[pool[0] : pool[-1] + 1] if in_place else self._tables[key]
-        return _session(bool(in_place)).run(["scores"], {"queries": self._queries(step, anchors), "table": table})[0]
+        return self._table(step).scan(self._queries(step, anchors))
+
+    def contenders(self, step: int, anchors: np.ndarray, k: int, exclude: Callable[[np.ndarray], None]) -> np.ndarray:
+        table = self._table(step)
+        if not table.prefers_bounds(len(anchors)):
+            return super().contenders(step, anchors, k, exclude)
+        queries = self._queries(step, anchors)
+        exclude(bounds := table.bounds(queries))
+        return table.rescore(queries, bounds, k)
 
     def score(self, step: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return np.vecdot(self._queries(step, anchors), self._far(step)[others])
+        return pair_scores(self._queries(step, anchors), self._ends(step)[1], others, GEOMETRIES[self.kind].norm)
+
+    def _ends(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The tables of a step's anchors and of its answers."""
+        tails = self.entities if self.tails is None else self.tails
+        return (self.entities, tails) if step < len(self.relations) else (tails, self.entities)
 
     def _queries(self, step: int, anchors: np.ndarray) -> np.ndarray:
-        near = self.heads if step < len(self.relations) else self.tails
-        return near[anchors] * self.relations[step % len(self.relations)]
+        geometry, relation = GEOMETRIES[self.kind], self.relations[step % len(self.relations)]
+        relation = relation if step < len(self.relations) else geometry.undo(np, relation)
+        return geometry.query(np, self._ends(step)[0][anchors], relation)
 
-    def _far(self, step: int) -> np.ndarray:
-        return self.tails if step < len(self.relations) else self.heads
+    def _table(self, step: int) -> Table:
+        vectors, pool = self._ends(step)[1], self.graph.vocabulary.pool(step).entities
+        if (key := (id(vectors), id(pool))) not in self._tables:
+            one_block = pool[-1] - pool[0] == len(pool) - 1
+            rows = vectors[pool[0] : pool[-1] + 1] if one_block else vectors[pool]
+            self._tables[key] = Table(rows, GEOMETRIES[self.kind].norm)
+        return self._tables[key]
 
     def components(self, count: int = 5) -> list[dict[str, Any]]:
-        """Each component as a pattern: its leading heads, relations and tails, strongest component first."""
+        """Each of CP's components as a pattern: its leading heads, relations and tails, strongest component first."""
         words = self.graph.vocabulary
         sides = {
-            "heads": (self.heads, words.entities),
-            "relations": (self.relations, words.relations),
-            "tails": (self.tails, words.entities),
+            "heads": (self.entities, words.entities),
+            "relations": (self.relations[: len(words.relations)], words.relations),
+            "tails": (self._ends(0)[1], words.entities),
         }
         strengths = np.prod([np.linalg.norm(factor, axis=0) for factor, _ in sides.values()], axis=0)
         patterns = []

@@ -4,9 +4,10 @@ import numpy as np
 
 from edgewise.errors import BadRelease
 from edgewise.graph.graph import Graph
-from edgewise.scorers.embedding import CP
+from edgewise.scorers.embedding import Embedding
 from edgewise.scorers.forest import Forests
 from edgewise.scorers.fused import Fused
+from edgewise.scorers.geometry import GEOMETRIES
 from edgewise.scorers.paths import Closure, Paths
 from edgewise.scorers.scorer import Scorer
 
@@ -20,7 +21,9 @@ def load_scorer(kind: str, graph: Graph, tensors: dict[str, np.ndarray]) -> Scor
         paths, *members = (load_scorer(part, graph, under(f"parts.{index}.{part}.")) for index, part in parts)
         assert isinstance(paths, Paths)
         return Fused(graph, paths, tuple(members), Forests(**under("forests.")), tensors["routes"])
-    for scorer in (CP, Paths, Closure):
+    if kind in GEOMETRIES:
+        return Embedding(graph, kind, tensors["entities"], tensors["relations"], tensors.get("tails"))
+    for scorer in (Paths, Closure):
         if scorer.kind == kind:
             return scorer(graph, **tensors)  # type: ignore[arg-type]
     raise BadRelease(f"This version of edgewise has no model {kind!r}. Upgrade it.")

@@ -19,9 +19,11 @@ class Top(NamedTuple):
 
 
 def top(scorer: Scorer, step: int, anchors: ndarray, k: int, *, include_documented: bool = False) -> Top:
-    if include_documented:
-        return best(scorer, step, scorer.sweep(step, anchors), k)
-    return best(scorer, step, undocumented(scorer, step, anchors), k)
+    def exclude(scores: ndarray) -> None:
+        if not include_documented:
+            strike(scorer.graph, step, anchors, scores, mirrored=not scorer.states_mirrors)
+
+    return best(scorer, step, scorer.contenders(step, anchors, k, exclude), k)
 
 
 def best(scorer: Scorer, step: int, scores: ndarray, k: int) -> Top:

@@ -1,7 +1,7 @@
 """The one protocol that evaluation, calibration, scans and serving know."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
@@ -46,6 +46,11 @@ class Scorer(ABC):
         for batch in self.batches(step, len(distinct)):
             inside = (rows >= batch.start) & (rows < batch.stop) & (places >= 0)
             scores[inside] = self.sweep(step, distinct[batch])[rows[inside] - batch.start, places[inside]]
+        return scores
+
+    def contenders(self, step: int, anchors: np.ndarray, k: int, exclude: Callable[[np.ndarray], None]) -> np.ndarray:
+        """A sweep that `exclude` has struck entries from. Only its best k need be right; others may be lower."""
+        exclude(scores := self.sweep(step, anchors))
         return scores
 
     def batches(self, step: int, queries: int) -> Iterator[slice]:

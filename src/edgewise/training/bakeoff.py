@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from edgewise.errors import InvalidInput
+from edgewise.errors import InvalidInput, MissingExtra
 from edgewise.governance.gaps import Predictor
 from edgewise.graph.graph import Graph
 from edgewise.graph.splits import edge_draws, split
 from edgewise.training.baselines import BASELINES
 from edgewise.training.evaluation import rank_edges, two_sided_metrics
+from edgewise.training.jobs import Job, Planner
 from edgewise.training.judging import judge
-from edgewise.training.models import RECIPES, Job, RecipeMaker, recipe_for
+from edgewise.training.models import PLANNERS, planner_for
 from edgewise.training.pipeline import fit_release
 from edgewise.training.sampling import Sampler, some
 
@@ -32,7 +33,7 @@ def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int) -> dict[str, Any]
 
     The given graph stands for the whole truth, so those relations' observability is known to be 0.7.
     """
-    recipes = {kind: BASELINES.get(kind) or recipe_for(kind) for kind in kinds or (*RECIPES, *BASELINES)}
+    planners = {kind: BASELINES.get(kind) or planner_for(kind) for kind in kinds or (*PLANNERS, *BASELINES)}
     watched = Sampler(graph).watched
     tested = watched if watched.any() else ~watched
     # Training draws its folds with the seed itself.
@@ -46,21 +47,21 @@ def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int) -> dict[str, Any]
         "models": {},
         "skipped": {},
     }
-    for kind, recipe in recipes.items():
+    for kind, planner in planners.items():
         log.info("Bakeoff: %s", kind)
         try:
-            result["models"][kind] = compete(recipe, rest, graph, hidden, 1 - HIDDEN, seed)
-        except InvalidInput as error:
+            result["models"][kind] = compete(planner, rest, graph, hidden, 1 - HIDDEN, seed)
+        except (InvalidInput, MissingExtra) as error:
             result["skipped"][kind] = str(error)
     return result
 
 
 def compete(
-    recipe: RecipeMaker, graph: Graph, truth: Graph, hidden: np.ndarray, observability: float, seed: int
+    planner: Planner, graph: Graph, truth: Graph, hidden: np.ndarray, observability: float, seed: int
 ) -> dict[str, Any]:
     """Train on the graph, and measure against the hidden edges. Overall figures weigh relations by those edges."""
     started, job, names = time.perf_counter(), Job(graph, seed), graph.vocabulary.relations
-    release = fit_release(recipe, job)
+    release = fit_release(planner, job)
     seconds = time.perf_counter() - started
     stated = tuple(replace(x, observability=observability) for x in release.calibration.relations)
     predictor = Predictor(release.scorer, replace(release.calibration, relations=stated))

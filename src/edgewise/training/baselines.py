@@ -10,7 +10,7 @@ from edgewise.errors import InvalidInput
 from edgewise.graph.graph import Graph
 from edgewise.scorers.features import entity_traits
 from edgewise.scorers.scorer import Scorer
-from edgewise.training.models import Job, Recipe, RecipeMaker
+from edgewise.training.jobs import Job, Plan, Planner
 
 SVD_RANK = 48
 
@@ -63,14 +63,14 @@ class SameZone(Scorer):
         return scores
 
 
-def _same_zone(job: Job, member: bool) -> Recipe:
+def _same_zone(job: Job, member: bool) -> Plan:
     if not any(job.graph.vocabulary.zone_names):
         raise InvalidInput("the graph has no zones")
     zones = entity_traits(job.graph).zones
-    return Recipe(lambda graph: SameZone(graph, zones))
+    return Plan(lambda graph: SameZone(graph, zones))
 
 
-BASELINES: dict[str, RecipeMaker] = {
-    "svd": lambda job, member: Recipe(lambda graph: SliceSVD.fit(graph, job.seed)),
+BASELINES: dict[str, Planner] = {
+    "svd": lambda job, member: Plan(lambda graph: SliceSVD.fit(graph, job.seed)),
     "same_zone": _same_zone,
 }

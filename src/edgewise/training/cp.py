@@ -7,7 +7,7 @@ import numpy as np
 
 from edgewise.graph.graph import Graph
 from edgewise.graph.splits import split
-from edgewise.scorers.embedding import CP
+from edgewise.scorers.embedding import Embedding
 from edgewise.training.als import fit_als
 from edgewise.training.evaluation import rank_edges
 from edgewise.training.holdout import Census
@@ -33,11 +33,11 @@ class CPSettings:
     def usual(cls, graph: Graph, rank: int) -> "CPSettings":
         return cls(rank, alpha=15, penalty=round(0.25 * len(graph.triples) ** 0.5, 1))
 
-    def fit(self, graph: Graph, seed: int) -> CP:
+    def fit(self, graph: Graph, seed: int) -> Embedding:
         factors = fit_als(
             graph, self.rank, alpha=self.alpha, penalty=self.penalty, iterations=self.iterations, seed=seed
         )
-        return CP(graph, *factors)
+        return Embedding(graph, "cp", *factors)
 
 
 def choose_cp(graph: Graph, held_out: np.ndarray, sampler: Sampler, seed: int, rank: int | None) -> CPSettings:

@@ -1,12 +1,11 @@
 """Filtered ranking metrics: both directions, ties at their mean rank."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edgewise.errors import InvalidInput
-from edgewise.graph.graph import Graph, edge_keys
+from edgewise.graph.graph import Graph
 from edgewise.graph.splits import check_held_out
 from edgewise.scorers.ranking import strike
 from edgewise.scorers.scorer import Scorer
@@ -21,15 +20,15 @@ def evaluate(scorer: Scorer, test: np.ndarray, filters: list[np.ndarray]) -> dic
         raise InvalidInput("No test triple can be ranked: each names an entity or relation unseen in training.")
     triples = np.unique(test[seen], axis=0)
     check_held_out(graph, triples)
-    known = np.concatenate([graph.triples, triples, *(rows[(rows >= 0).all(axis=1)] for rows in filters)])
-    known = known[np.unique(edge_keys(known, graph.size), return_index=True)[1]]
-    ranks = rank_edges(scorer, triples, replace(graph, triples=known, times=np.zeros(len(known))))
+    known = graph.with_edges(np.concatenate([triples, *(rows[(rows >= 0).all(axis=1)] for rows in filters)]))
+    ranks, unseen = rank_edges(scorer, triples, known), int((~seen).sum())
     return {
         **rank_metrics(ranks),
         "tail": rank_metrics(ranks[:, 0]),
         "head": rank_metrics(ranks[:, 1]),
         "triples": len(triples),
-        "unseen": int((~seen).sum()),
+        "unseen": unseen,
+        "mrr_counting_unseen": float(np.sum(1 / ranks)) / (ranks.size + 2 * unseen),
         "reverse_documented": int(graph.lists(triples[:, ::-1]).sum()),
     }
 

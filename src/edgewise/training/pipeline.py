@@ -1,10 +1,11 @@
 """From a graph to a calibrated release."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from edgewise.calibration.calibration import (
     MIN_HELD_OUT,
@@ -13,13 +14,15 @@ from edgewise.calibration.calibration import (
     fit_calibration,
     resolve_observability,
 )
+from edgewise.errors import InvalidInput
 from edgewise.graph.graph import Graph
 from edgewise.release.release import Release
 from edgewise.scorers.fused import Fused
 from edgewise.training.candidates import candidate_report
 from edgewise.training.evaluation import two_sided_metrics
 from edgewise.training.holdout import measure_holdout
-from edgewise.training.models import Job, RecipeMaker, fit_model, recipe_for
+from edgewise.training.jobs import Job, Planner
+from edgewise.training.models import GRADIENT_KINDS, Fitted, fit_model, planner_for
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,9 @@ def train_release(
     missing: str | None = None,
     rank: int | None = None,
     members: Sequence[str] = ("cp",),
+    recipe: Mapping[str, Any] | None = None,
+    warm_start: Release | None = None,
+    device: str = "auto",
     seed: int = 0,
 ) -> Release:
     """`missing` applies to the relations that `observability` names or, if it names none, to all."""
@@ -39,25 +45,36 @@ def train_release(
     if missing:
         relations = [graph.vocabulary.relations[relation] for relation in named] or graph.vocabulary.relations
         graph = graph.with_policy(graph.policy.updated({x: {"missing": missing} for x in relations}, "--missing"))
-    release = fit_release(recipe_for(model), Job(graph, seed, rank, tuple(members), tuple(named)))
-    return release.recalibrated(observability, 1)
+    planner, kinds = planner_for(model), {*members} if model == "fused" else {model}
+    if (recipe or warm_start or device == "cuda") and not kinds & {*GRADIENT_KINDS}:
+        raise InvalidInput(f"A recipe, a warm start and CUDA are for {', '.join(GRADIENT_KINDS)}, alone or as members.")
+    if rank and "cp" not in kinds:
+        raise InvalidInput("rank is for cp. For a gradient model, set dimension in its recipe.")
+    release = fit_release(
+        planner, Job(graph, seed, rank, tuple(members), tuple(named), recipe or {}, device, warm_start)
+    )
+    request = {"model": model, "rank": rank, "members": list(members), "recipe": dict(recipe or {}), "seed": seed}
+    return replace(release, training={**release.training, "request": request}).recalibrated(observability, 1)
 
 
-def fit_release(recipe: RecipeMaker, job: Job) -> Release:
+def fit_release(planner: Planner, job: Job) -> Release:
+    # The kernels run side by side in threads of their own, which numpy's BLAS threads would only compete with.
+    with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
+        return release_of(fit_model(planner, job), job)
+
+
+def release_of(fitted: Fitted, job: Job) -> Release:
     """A release whose observabilities are still to be stated."""
-    # The kernels run side by side in threads of their own, which BLAS threads would only compete with.
-    with threadpool_limits(1, "blas"):
-        fitted = fit_model(recipe, job)
-        log.info("Scoring held-out edges against the undocumented candidates")
-        holdout = measure_holdout(fitted.scorer, fitted.rotations, job.sampler, job.seed)
-        fused = [(scorer, held) for scorer, held in fitted.rotations if isinstance(scorer, Fused)]
-        training = {
-            "data_digest": job.graph.digest,
-            "settings": {"seed": job.seed, **fitted.settings},
-            "metrics": _metrics(job.graph, holdout),
-            "candidates": candidate_report(fused, job.sampler, job.seed) if fused else {},
-        }
-    return Release(fitted.scorer, fit_calibration(job.graph, holdout), holdout, training)
+    log.info("Scoring held-out edges against the undocumented candidates")
+    holdout = measure_holdout(fitted.scorer, fitted.rotations, job.sampler, job.seed)
+    fused = [(scorer, held) for scorer, held in fitted.rotations if isinstance(scorer, Fused)]
+    training = {
+        "data_digest": job.graph.digest,
+        "settings": {"seed": job.seed, **fitted.settings},
+        "metrics": _metrics(job.graph, holdout),
+        "candidates": candidate_report(fused, job.sampler, job.seed) if fused else {},
+    }
+    return Release(fitted.scorer, fit_calibration(job.graph, holdout), holdout, training, fitted.restart.copy)
 
 
 def _metrics(graph: Graph, holdout: Holdout) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from edgewise.graph.simulator import simulate
 from edgewise.training.bakeoff import compete
 from edgewise.training.baselines import BASELINES
-from edgewise.training.models import recipe_for
+from edgewise.training.models import planner_for
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def run_sweep(kinds: Sequence[str], seed: int) -> dict[str, Any]:
         hidden = hidden[np.array([rule.critical for rule in made.graph.rules])[hidden[:, 1]]]
         for kind, points in models.items():
             log.info("Sweep: %s at observability %g", kind, observability)
-            recipe = BASELINES.get(kind) or recipe_for(kind)
-            points.append(compete(recipe, made.graph, made.real, hidden, observability, seed))
+            planner = BASELINES.get(kind) or planner_for(kind)
+            points.append(compete(planner, made.graph, made.real, hidden, observability, seed))
     shape = np.array([(1 - x) / x**0.5 for x in OBSERVABILITIES])
     recall = np.array([point["tail_hits_at_1"] for point in models["cp"]])
     constant = float(shape @ (1 - recall) / (shape @ shape))

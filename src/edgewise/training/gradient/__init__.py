@@ -1,0 +1,1 @@
+"""The one gradient trainer. Only `settings` and `plan` import without torch."""
