@@ -1,6 +1,6 @@
 """Top-10 over HTTP on FB15k-237, beside PyKEEN in this process and under `mlflow models serve`.
 
-python -m benchmarks.serving [--model cp] [--rank 100]
+python -m benchmarks.serving [--model cp|rotate]
 """
 
 import argparse
@@ -22,7 +22,9 @@ from benchmarks.peer import ALLOCATOR, tune_allocator
 from edgewise.serving.launch import free_ports, running, serving
 from edgewise.serving.settings import Settings
 
-SECONDS = 8
+SECONDS = 6
+OURS = {"cp": {"rank": 100}, "rotate": {"recipe": {"dimension": 200, "epochs": 3}}}
+PEERS = {"cp": {"model": "CP", "rank": 1, "embedding_dim": 100}, "rotate": {"model": "RotatE", "embedding_dim": 200}}
 
 
 def ours(release, queries: list[dict], log) -> dict[str, dict[str, float]]:
@@ -91,27 +93,24 @@ def peer(config: dict, queries: list[dict], folder: Path, log) -> dict[str, dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="cp", choices=["cp"])
-    parser.add_argument("--rank", type=int, default=100)
+    parser.add_argument("--model", default="cp", choices=["cp", "rotate"])
     options = parser.parse_args()
     tune_allocator()
     for name in ALLOCATOR:  # our server runs as users run it
         del os.environ[name]
     with scratch_home() as folder, (folder / "servers.log").open("wb") as log:
         release = edgewise.train(
-            split_file("FB15k-237", "train"), name="fb", model=options.model, rank=options.rank, observability=0.9
+            split_file("FB15k-237", "train"), name="fb", model=options.model, **OURS[options.model], observability=0.9
         )
         edgewise.promote(release)
         test = pd.read_csv(split_file("FB15k-237", "test"), sep="\t", names=["head", "relation", "tail"])
         queries = test[test["head"].isin(release.graph.vocabulary.entities)][["head", "relation"]].to_dict("records")
-        config = {"model": "CP", "rank": 1, "embedding_dim": options.rank}
-        table = pd.DataFrame(ours(release, queries, log) | peer(config, queries, folder, log)).T
+        table = pd.DataFrame(ours(release, queries, log) | peer(PEERS[options.model], queries, folder, log)).T
     print(table.round(3).to_string())
     latency = table["median ms"] / table["median ms"]["edgewise, 1 at once"]
     throughput = table["per second"]["edgewise, 16 at once"] / table["per second"]["PyKEEN served, 16 at once"]
-    print(
-        f"Latency: {latency['PyKEEN in process']:.1f}x lower than in process, {latency['PyKEEN served, 1 at once']:.1f}x than served"
-    )
+    print(f"Latency: {latency['PyKEEN in process']:.1f}x lower than PyKEEN's in process")
+    print(f"Latency: {latency['PyKEEN served, 1 at once']:.1f}x lower than PyKEEN's served")
     print(f"Throughput at 16: {throughput:.1f}x")
     print(f"p99 / median at half of peak: {table['p99 ms'].div(table['median ms'])['edgewise, half of peak']:.1f}")
 

@@ -70,7 +70,7 @@ def from_pyg(data: Any) -> Graph:
         entities,
         relations,
         data.edge_time.cpu().numpy().astype(float) if "edge_time" in data else None,
-        *(data[name] if name in data else None for name in ("types", "zones")),
+        *(getattr(data, name, None) for name in ("types", "zones")),
     )
 
 
@@ -202,5 +202,5 @@ def _check_agreement(scorer: Embedding, model: Any, entity_ids: np.ndarray, rela
             theirs = predict(torch.tensor([pair])).cpu().numpy()[0, entity_ids]
             if not np.allclose(scorer.sweep(step, np.array([anchor]))[0], theirs, rtol=TOLERANCE, atol=TOLERANCE):
                 raise InvalidInput(
-                    f"This {type(model).__name__} has options that change its scores, such as power_norm, so it can't be imported."
+                    f"This {type(model).__name__} can't be imported: it has options that change its scores."
                 )

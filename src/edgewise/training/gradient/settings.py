@@ -23,7 +23,7 @@ class GradientSettings:
     negatives: int = 512
     frequent_negatives: float = 0.5
     self_negative: bool = True
-    learning_rate: float = 0.1
+    learning_rate: float = 0.3
     initial_scale: float = 1e-3
     penalty: float = 0.0
     dropout: float = 0.0
@@ -75,10 +75,12 @@ _RANGES = {
     "initial_scale": (1e-9, 1e30),
 }
 
+# Dot products are more disturbed by sampling than distances are, so they get more negatives per example.
+_PRODUCTS: dict[str, Any] = {"batch_size": 512, "negatives": 1024, "penalty": 0.02}
 DEFAULTS = {
-    "transe": GradientSettings("transe", initial_scale=0.05),
-    "rotate": GradientSettings("rotate", initial_scale=0.05),
-    "distmult": GradientSettings("distmult", penalty=0.05, relation_prediction=0.5),
-    "complex": GradientSettings("complex", dimension=128, penalty=0.05, relation_prediction=0.5),
-    "cp": GradientSettings("cp", penalty=0.05, relation_prediction=0.5),
+    "transe": GradientSettings("transe", initial_scale=0.05, learning_rate=0.2),
+    "rotate": GradientSettings("rotate", initial_scale=0.05, dimension=128, batch_size=256),
+    "distmult": GradientSettings("distmult", **_PRODUCTS),
+    "complex": GradientSettings("complex", dimension=128, **_PRODUCTS),
+    "cp": GradientSettings("cp", **_PRODUCTS),
 }

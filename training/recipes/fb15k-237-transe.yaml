@@ -1,0 +1,4 @@
+epochs: 16
+batch_size: 256
+negatives: 768
+holdouts: 1

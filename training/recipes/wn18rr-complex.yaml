@@ -1,0 +1,7 @@
+dimension: 160
+epochs: 24
+batch_size: 256
+negatives: 768
+penalty: 0.1
+patience: 6
+holdouts: 1
