@@ -119,9 +119,7 @@ def large() -> None:
     settings = replace(DEFAULTS["transe"], negatives=256)
     trainer = Trainer(graph, settings, initial_state(graph, settings, 0), CPU)
     seconds = min(timed(trainer.epoch, 0, number)[0] for number in range(2))
-    print(
-        f"{graph}: an epoch takes {seconds:.1f} s, {len(trainer.examples) / seconds:,.0f} triples a second"
-    )
+    print(f"{graph}: an epoch takes {seconds:.1f} s, {len(trainer.examples) / seconds:,.0f} triples a second")
     print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
 

@@ -4,13 +4,11 @@ python -m benchmarks.uboot
 """
 
 import os
-import subprocess
-import sys
-import time
 
 import pandas as pd
 
 import edgewise
+from benchmarks.commands import timed_command
 from benchmarks.data import RELATION, hide_approvals, scratch_home
 from benchmarks.load import measure
 from edgewise.graph.writers import write_graph
@@ -19,11 +17,7 @@ from edgewise.serving.settings import Settings
 
 
 def command(*arguments: object) -> None:
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "edgewise", *map(str, arguments)], stdout=log, stderr=log)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    print(f"{arguments[0]}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
+    timed_command(str(arguments[0]), "-m", "edgewise", *arguments)
 
 
 with scratch_home() as folder, (folder / "log").open("wb") as log:

@@ -47,7 +47,7 @@ def graph_folder(simulation, tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(simulation):
     """A release of each kind, trained on first use."""
-    options = {"cp": {"rank": 20}, "fused": {"rank": 20}}
+    options = {"cp": {"rank": 20}, "fused": {"rank": 20, "competence": "transe"}}
     options |= {
         kind: {"recipe": {"dimension": 16, "epochs": 3, "holdouts": 3, "negatives": 64}} for kind in GRADIENT_KINDS
     }

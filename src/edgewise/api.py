@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from edgewise.calibration.calibration import Observability
+from edgewise.engine.competence import competence_model
 from edgewise.engine.operations import OPERATIONS
 from edgewise.errors import EdgewiseError, InvalidInput
 from edgewise.governance.audit import SCHEMA as AUDIT_SCHEMA
 from edgewise.governance.audit import run_audit
 from edgewise.governance.completion import plan_completion
 from edgewise.governance.inferred import FORMATS, describe, write_inferred
-from edgewise.governance.report import write_report
+from edgewise.governance.report import write_audit_report, write_competence_report
 from edgewise.graph.graph import Graph
+from edgewise.graph.ingest.folder import ingest
 from edgewise.graph.reading import read_graph, read_triples
 from edgewise.graph.simulator import simulate
-from edgewise.graph.writers import TABLE_FORMATS, output_format, write_table
+from edgewise.graph.writers import TABLE_FORMATS, output_format, write_columns, write_table
 from edgewise.registry import promotion
 from edgewise.registry.fetching import fetch
 from edgewise.registry.promotion import history, rollback
@@ -34,6 +36,7 @@ __all__ = [
     "calibrate",
     "history",
     "import_pykeen",
+    "ingest",
     "load",
     "promote",
     "read_graph",
@@ -52,6 +55,7 @@ def train(
     model: str = "fused",
     observability: Observability = None,
     missing: str | None = None,
+    competence: str | None = None,
     rank: int | None = None,
     members: Sequence[str] = ("cp",),
     recipe: Mapping[str, Any] | PathLike | None = None,
@@ -69,6 +73,7 @@ def train(
         model,
         observability=observability,
         missing=missing,
+        competence=competence,
         rank=rank,
         members=members,
         recipe=recipe if recipe is None or isinstance(recipe, Mapping) else read_recipe(Path(recipe)),
@@ -131,6 +136,10 @@ def load(ref: str) -> "Model":
     return Model(fetch(ref))
 
 
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 @dataclass(frozen=True)
 class Model:
     """A release that answers in this process, as the server does."""
@@ -138,7 +147,7 @@ class Model:
     release: Release
 
     def call(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
-        """A whole request and reply of the HTTP API: `predict`, `score` or `classify`."""
+        """A whole request and reply of the HTTP API, by the operation's name."""
         if operation not in OPERATIONS:
             raise InvalidInput(f"operation must be one of {', '.join(OPERATIONS)}; got {operation!r}.")
         return OPERATIONS[operation](self.release, request)
@@ -170,6 +179,27 @@ class Model:
         """An edge's class or, without a tail, the slot's."""
         return self._one("classify", {"head": head, "relation": relation, "tail": tail})
 
+    def compscore(self, *, agent: str, contexts: Sequence[str], zone: str | None = None) -> dict[str, Any]:
+        return self._one("compscore", {"agent": agent, "contexts": _listed(contexts), "zone": zone})
+
+    def route(
+        self, *, contexts: Sequence[str], zones: Sequence[str] = (), k: int = 5, threshold: float = 0.5
+    ) -> dict[str, Any]:
+        """The zones' best agents, after those of other zones if none here has a CompScore of `threshold`."""
+        return self._one("route", {"contexts": _listed(contexts), "zones": _listed(zones)}, k=k, threshold=threshold)
+
+    def competence(self, *outs: PathLike) -> dict[str, Any]:
+        """Validation, tiers and trajectories. Writes them as an HTML report, or the agents as a table."""
+        competence_model(self.release.predictor)
+        record = self.release.training["competence"]
+        for out in map(Path, outs):
+            if output_format(out, (".html", *TABLE_FORMATS)) == ".html":
+                write_competence_report(out, self.release.describe() | {"competence": record})
+            else:
+                keys = ("agent", "zone", "support", "compscore", "tier", "trajectory")
+                write_columns(out, {key: [agent[key] for agent in record["agents"]] for key in keys})
+        return {"release": self.release.identity} | record
+
     def evaluate(self, test: PathLike, *, filters: Iterable[PathLike] = ()) -> dict[str, Any]:
         """Filtered MRR and Hits@k on a triples file. The release's own graph is always filtered too."""
         graph = self.release.graph
@@ -195,7 +225,7 @@ class Model:
         plan = plan_completion(
             release.predictor,
             release.holdout.edges,
-            relations=[relations] if isinstance(relations, str) else relations,
+            relations=_listed(relations),
             min_probability=min_probability,
             target_precision=target_precision,
             top=top,
@@ -216,7 +246,7 @@ class Model:
         audit, described = run_audit(release.predictor), release.describe()
         for out, suffix in zip(outs, formats, strict=True):
             if suffix == ".html":
-                write_report(Path(out), audit, release.predictor, release.holdout, described)
+                write_audit_report(Path(out), audit, release.predictor, release.holdout, described)
             else:
                 write_table(Path(out), AUDIT_SCHEMA, [audit.columns()])
         assumptions = {x["relation"]: described["relations"][x["relation"]] for x in audit.relations}

@@ -83,6 +83,7 @@ def test_the_demo_shows_real_answers_from_a_fresh_store(tmp_path):
     result = run_json("demo", cwd=tmp_path, env=environment)
     over_http, over_grpc = (result["answers"][key]["results"][0]["predictions"][0] for key in ("/v1/predict", "grpc"))
     assert over_grpc.pop("reasons")
+    assert len(result["answers"]["/v1/route"]["results"][0]["agents"]) == 3
     assert over_http == over_grpc
     assert 0 < over_http["probability"] < 1
     assert [path.name for path in tmp_path.iterdir()] == [".edgewise"]
@@ -100,3 +101,30 @@ def test_the_operators_scripts(tmp_path):
     invoke("simulate", "--out", tmp_path, "--entities", 320)
     assert script("registry/retrain.py") == "scripted/2 is the champion.\n"
     assert edgewise.load("scripted").release.describe()["relations"]["approved_by"]["observability"] == 0.99
+
+
+def test_a_user_goes_from_a_table_to_routing(tmp_path):
+    rows = [f"d{n},a{n % 7},z{n % 2},k{n % 3},{n % 7 > n % 5},2026-01-{1 + n // 20:02}" for n in range(500)]
+    (tmp_path / "log.csv").write_text("\n".join(["decision,agent,zone,kind,outcome,time", *rows]))
+    assert "before the outcome: kind" in invoke("ingest", tmp_path / "log.csv", "--out", tmp_path / "graph")
+    train = (
+        "train",
+        tmp_path / "graph",
+        "--name",
+        "people",
+        "--model",
+        "transe",
+        "--set",
+        "epochs=1",
+        "--competence",
+        "rotate",
+    )
+    assert "Competence on later decisions" in invoke(*train, "--promote")
+    assert (
+        invoke("compscore", "people", "--agent", "agent:a6", "--context", "kind:k1", "--json")["results"][0][
+            "compscore"
+        ]
+        > 0.5
+    )
+    assert "for a person to weigh" in invoke("route", "people", "--context", "kind:k1", "--zone", "zone:z0")
+    assert "rule-based profile" in invoke("competence", "people", "--out", tmp_path / "report.html")

@@ -59,9 +59,12 @@ def test_a_run_holds_parameters_metrics_plots_and_the_package(champion, client):
 
 def test_the_pyfunc_answers_as_the_engine_does(champion):
     model, engine = pyfunc("models:/org@champion"), edgewise.load("org")
-    assert model.metadata.signature.inputs.input_names() == ["head", "relation", "tail"]
+    assert model.metadata.signature.inputs.input_names()[:3] == ["head", "relation", "tail"]
     queries = [QUERY, {"tail": "agent-1", "relation": "approved_by"}, QUERY | {"head": "nobody"}]
     assert model.predict(pd.DataFrame(queries), params={"k": 3}) == engine.call("predict", {"queries": queries, "k": 3})
+    for name, query in (("compscore", {"agent": "agent-3"}), ("route", {"zones": ["G1"]})):
+        queries = [query | {"contexts": ["context-1", "risk-low"]}]
+        assert model.predict(pd.DataFrame(queries)) == engine.call(name, {"queries": queries})
     triples = [QUERY | {"tail": "agent-1"}]
     assert model.predict(triples) == engine.call("score", {"triples": triples})
     assert model.predict(pd.DataFrame([QUERY]), params={"operation": "classify"}) == engine.call(

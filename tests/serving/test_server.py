@@ -37,6 +37,11 @@ REQUESTS = {
         "k": 2,
         "reasons": True,
     },
+    "compscore": {"queries": [{"agent": "agent-3", "contexts": x} for x in (["context-1", "risk-low"], [], ["x"])]},
+    "route": {
+        "queries": [{"contexts": ["risk-low"], "zones": x} for x in (["G1.U1.P1.Z1"], [], ["x"])],
+        "threshold": 0.8,
+    },
     "score": {"triples": ITEMS * 5},
     "classify": {"triples": [*ITEMS, *({"head": f"decision-{n}", "relation": "approved_by"} for n in range(1, 20))]},
 }
@@ -77,7 +82,7 @@ def test_http_grpc_and_python_give_one_answer(http, channel, name):
     expected = edgewise.load("org").call(name, REQUESTS[name])
     reply = http.post(OPERATIONS[name].route, json=REQUESTS[name]).json()
     assert reply == expected == TypeAdapter(OPERATIONS[name].reply).validate_python(reply, strict=True)
-    assert call(channel, name, REQUESTS[name]) == without_nulls(expected)
+    assert without_nulls(call(channel, name, REQUESTS[name])) == without_nulls(expected)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -149,7 +154,7 @@ def test_a_port_in_use_is_an_error(server, taken):
 def test_the_locust_scenarios_run_clean(server, graph_folder, protocol):
     host = f"http://127.0.0.1:{server[0].port}" if protocol == "http" else f"127.0.0.1:{server[0].grpc_port}"
     command = [sys.executable, "-m", "locust", "-f", ROOT / "loadtests" / f"over_{protocol}.py", "--headless", "--json"]
-    environment = os.environ | {"EDGEWISE_GRAPH": str(graph_folder)}
+    environment = os.environ | {"EDGEWISE_GRAPH": str(graph_folder), "EDGEWISE_COMPETENCE": "1"}
     done = subprocess.run(
         [*command, "-u", "2", "-t", "2s", "-H", host], capture_output=True, env=environment, timeout=120
     )

@@ -58,7 +58,15 @@ def plain_loss(trainer, batch, entities, relations):
 def test_written_out_gradients_equal_autograds(kind, loss):
     graph, random = random_graph(0), torch.Generator().manual_seed(0)
     settings = replace(
-        DEFAULTS[kind], dimension=6, negatives=20, batch_size=50, initial_scale=0.7, penalty=0.1, relation_prediction=0.5, dropout=0, loss=loss
+        DEFAULTS[kind],
+        dimension=6,
+        negatives=20,
+        batch_size=50,
+        initial_scale=0.7,
+        penalty=0.1,
+        relation_prediction=0.5,
+        dropout=0,
+        loss=loss,
     )
     trainer = Trainer(graph, settings, initial_state(graph, settings, 0), CPU)
     batch = next(trainer.batches(random))

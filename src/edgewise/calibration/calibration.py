@@ -1,7 +1,7 @@
 """A calibration: for each relation, a curve and the observability that turns its lift into a probability."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,6 +70,7 @@ class RelationCalibration:
 class Calibration:
     version: int
     relations: tuple[RelationCalibration, ...]
+    competence: Sequence[float] | None = None  # the slope and intercept from CompScore's logit to that of success
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Calibration":
@@ -83,7 +84,7 @@ class Calibration:
             fields = fields | {"curve": fields["curve"] and curve(fields["curve"]), "slots": slots}
             return RelationCalibration(**fields)
 
-        return cls(document["version"], tuple(map(relation, document["relations"])))
+        return cls(document["version"], tuple(map(relation, document["relations"])), document["competence"])
 
 
 def unrecorded_odds(observability: float) -> float:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edgewise.cli import answers, demo, releases, training
+from edgewise.cli import answers, competence, demo, releases, training
 from edgewise.cli.output import print_json
 from edgewise.errors import EdgewiseError, InvalidInput
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     training.simulate,
+    competence.ingest,
     training.train,
     training.import_pykeen,
     training.evaluate,
@@ -28,6 +29,9 @@ for command in (
     answers.predict,
     answers.complete,
     answers.audit,
+    competence.compscore,
+    competence.route,
+    competence.competence,
     releases.show,
     releases.components,
     releases.promote,

@@ -25,12 +25,18 @@ def predict(
 ) -> None:
     """Rank the undocumented answers to one query."""
     request = {"queries": [{"head": head, "relation": relation, "tail": tail}], "k": k, "reasons": reasons}
-    reply = edgewise.load(ref).call("predict", request)
+    if result := ask(ref, "predict", request, as_json):
+        print_predictions(result)
+
+
+def ask(ref: str, operation: str, request: dict[str, Any], as_json: bool) -> dict[str, Any] | None:
+    """The one item's result, unless the whole reply is printed as JSON."""
+    reply = edgewise.load(ref).call(operation, request)
     if "error" in (result := reply["results"][0]):
         raise EdgewiseError.from_json(result)
     if as_json:
-        return print_json(reply)
-    return print_predictions(result)
+        print_json(reply)
+    return None if as_json else result
 
 
 def print_predictions(result: dict[str, Any]) -> None:

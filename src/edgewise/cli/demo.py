@@ -6,12 +6,14 @@ import os
 import shlex
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import edgewise
 from edgewise.cli.answers import print_predictions
+from edgewise.cli.competence import print_route
 from edgewise.cli.options import Json, Seed
 from edgewise.cli.output import cell, print_json
 from edgewise.files import home
@@ -46,7 +48,9 @@ def demo(
         "Simulated %r, with 30%% of its governance edges unrecorded. The first run also compiles the kernels.",
         made.graph,
     )
-    release = edgewise.train(folder, name=NAME, seed=seed)
+    if not (competence := "transe" if find_spec("torch") else None):
+        log.info("Leaving out CompScore, which needs the train extra: pip install '.[train]'")
+    release = edgewise.train(folder, name=NAME, competence=competence, seed=seed)
     edgewise.promote(release)
     audit = edgewise.Model(release).audit(folder / "audit.html")
     settings = Settings(NAME)
@@ -58,6 +62,10 @@ def demo(
     url, (head, tail) = f"http://{settings.address(settings.port)}", _an_unrecorded_approval(made)
     query = {"head": head, "relation": RELATION}
     requests: dict[str, Any] = {"/v1/predict": {"queries": [query], "k": 3}, "/v1/gaps/classify": {"triples": [query]}}
+    if competence:
+        contexts, zone = ["context-1", "risk-high"], made.graph.vocabulary.zone_names[1]
+        requests["/v1/compscore"] = {"queries": [{"agent": tail, "contexts": contexts}]}
+        requests["/v1/route"] = {"queries": [{"contexts": contexts, "zones": [zone]}], "k": 3}
     log.info(
         "Registered and promoted %s/%s. Starting the server, with its log in %s",
         NAME,
@@ -107,6 +115,13 @@ def _tell(head: str, tail: str, answers: dict[str, Any], audit: dict[str, Any]) 
     print_predictions(answers["grpc"]["results"][0])
     slot = answers["/v1/gaps/classify"]["results"][0]
     print(f"\nSkipped, or only unrecorded? {slot['class']}: it happened with probability {cell(slot['probability'])}.")
+    if "/v1/route" in answers:
+        score = answers["/v1/compscore"]["results"][0]
+        print(f"\nFor a high-risk decision in context-1, {tail} has a CompScore of {score['compscore']:.2f}.")
+        print("Who in the first zone should take it?")
+        print_route(answers["/v1/route"]["results"][0])
+    else:
+        print("\nCompScore and routing are left out: they need the train extra.")
     print(f"\nThe audit of all {audit['empty_required_slots']:,} empty approval slots is in {audit['out'][0]}")
 
 

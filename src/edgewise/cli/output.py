@@ -77,6 +77,12 @@ def print_release(described: dict[str, Any], as_json: bool) -> None:
         if metrics := described["metrics"]:
             print("Held out: MRR {mrr:.3f}, Hits@10 {hits_at_10:.3f};".format(**metrics), end=" ")
             print("tails alone {tail_mrr:.3f} and {tail_hits_at_10:.3f}".format(**metrics))
+        if validation := (described["competence"] or {}).get("validation"):
+            print(
+                "Competence on later decisions: AUC {auc:.3f}, Brier {brier:.3f}".format(
+                    **validation["methods"]["CompScore"]
+                )
+            )
         print_assumptions(described["relations"])
     if "hint" in described:
         print(described["hint"], file=sys.stderr if as_json else sys.stdout)

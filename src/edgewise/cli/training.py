@@ -14,6 +14,7 @@ from edgewise.cli.releases import report_new_release
 def simulate(
     out: Annotated[Path, Option(metavar="DIR", help="The graph's folder. The hidden truth goes to DIR/truth.")],
     entities: int = 5000,
+    agents: Annotated[int | None, Option(help="By default, a twentieth of the entities.")] = None,
     observability: Annotated[str | None, Option(metavar="RHO", help="For all eight governance relations.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -24,7 +25,7 @@ def simulate(
     from edgewise.graph.writers import write_simulation
 
     made = simulator.simulate(
-        entities, observability=parse_observability(observability) if observability else None, seed=seed
+        entities, agents=agents, observability=parse_observability(observability) if observability else None, seed=seed
     )
     write_simulation(made, out)
     counts = {"entities": made.graph.size, "edges": len(made.graph.triples)}
@@ -52,6 +53,9 @@ def train(
     missing: Annotated[
         str | None, Option(metavar="edge|slot", help="What goes unrecorded: single edges, or whole slots.")
     ] = None,
+    competence: Annotated[
+        str | None, Option(metavar="transe|rotate", help="Add a competence model. Needs the train extra.")
+    ] = None,
     promote: Promote = False,
     rank: Annotated[int | None, Option(help="CP's rank. By default it is chosen on held-out edges.")] = None,
     member: Annotated[
@@ -78,6 +82,7 @@ def train(
         model=model.lower(),
         observability=stated,
         missing=missing,
+        competence=competence and competence.lower(),
         rank=rank,
         members=member or ("cp",),
         recipe=(read_recipe(recipe) if recipe else {}) | dict(x.partition("=")[::2] for x in settings or ()),

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from edgewise.engine import handlers, schemas
+from edgewise.engine import competence, handlers, schemas
 from edgewise.errors import InvalidInput, TooLarge
 from edgewise.governance.gaps import Predictor
 from edgewise.release.release import Release
@@ -75,6 +75,24 @@ OPERATIONS = {
             schemas.ClassifyReply,
             handlers.classify,
         ),
+        Operation(
+            "compscore",
+            "/v1/compscore",
+            "Score agents for decisions' contexts.",
+            "queries",
+            schemas.CompScoreRequest,
+            schemas.CompScoreReply,
+            competence.compscore,
+        ),
+        Operation(
+            "route",
+            "/v1/route",
+            "Rank the agents of given zones for decisions' contexts.",
+            "queries",
+            schemas.RouteRequest,
+            schemas.RouteReply,
+            competence.route,
+        ),
     )
 }
 
@@ -88,3 +106,6 @@ def warm_up(release: Release) -> None:
     OPERATIONS["predict"](release, {"queries": ends * 2})
     OPERATIONS["score"](release, {"triples": [ends[0] | ends[1]]})
     OPERATIONS["classify"](release, {"triples": ends[:1]})
+    if release.competence:
+        OPERATIONS["compscore"](release, {"queries": [{"agent": release.competence.agent_labels[0], "contexts": []}]})
+        OPERATIONS["route"](release, {"queries": [{"contexts": []}, {"contexts": [], "zones": [""]}]})

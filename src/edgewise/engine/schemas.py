@@ -10,9 +10,11 @@ MAX_ITEMS = 10_000
 MAX_K = 1000
 MAX_PREDICTIONS = 200_000
 MAX_EXPLAINED = 2000
+MAX_NAMES = 100  # contexts or zones in one query
 
 checked = with_config(ConfigDict(extra="forbid", strict=True))
 Listed = Field(max_length=MAX_ITEMS)
+Names = Annotated[list[str], Field(max_length=MAX_NAMES)]
 
 
 @checked
@@ -56,6 +58,37 @@ class ScoreRequest(TypedDict):
 @checked
 class ClassifyRequest(TypedDict):
     triples: Annotated[list[Gap], Listed]
+
+
+@checked
+class AgentQuery(TypedDict):
+    """`zone` defaults to the agent's usual one."""
+
+    agent: str
+    contexts: Names
+    zone: NotRequired[str | None]
+
+
+@checked
+class RouteQuery(TypedDict):
+    """A zone includes those below it. Without zones, every agent is ranked."""
+
+    contexts: Names
+    zones: NotRequired[Names]
+
+
+@checked
+class CompScoreRequest(TypedDict):
+    queries: Annotated[list[AgentQuery], Listed]
+    allow_unknown: NotRequired[Annotated[bool, Field(description="Take an unknown id as one without history.")]]
+
+
+@checked
+class RouteRequest(TypedDict):
+    queries: Annotated[list[RouteQuery], Listed]
+    k: NotRequired[Annotated[int, Field(ge=1, le=MAX_K)]]
+    threshold: NotRequired[Annotated[float, Field(ge=0, le=1)]]
+    allow_unknown: NotRequired[bool]
 
 
 class Problem(TypedDict):
@@ -128,3 +161,32 @@ class ScoreReply(TypedDict):
 class ClassifyReply(TypedDict):
     release: Identity
     results: list[ClassifyResult | Failure]
+
+
+class CompScoreResult(TypedDict):
+    compscore: float
+    distance: float
+    success_probability: float | None
+    support: int
+    note: NotRequired[str]
+
+
+class RoutedAgent(CompScoreResult):
+    agent: str
+    zone: str | None
+    cross_zone: bool
+
+
+class RouteResult(TypedDict):
+    agents: list[RoutedAgent]
+    cross_zone: bool
+
+
+class CompScoreReply(TypedDict):
+    release: Identity
+    results: list[CompScoreResult | Failure]
+
+
+class RouteReply(TypedDict):
+    release: Identity
+    results: list[RouteResult | Failure]

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgewise.calibration.calibration import MAX_PROBABILITY, Calibration
 from edgewise.calibration.slots import SLOT_CANDIDATES
+from edgewise.governance.competence import Competence
 from edgewise.graph.graph import Graph
 from edgewise.graph.slots import Slots, find_slots
 from edgewise.scorers.ranking import top
@@ -21,6 +22,7 @@ class Predictor:
 
     scorer: Scorer
     calibration: Calibration
+    competence: Competence | None = None
     _slots: dict[int, Slots] = field(default_factory=dict, repr=False)
 
     @property

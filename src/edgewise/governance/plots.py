@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from edgewise.calibration.calibration import Calibration, Holdout, unrecorded_odds
+from edgewise.graph.decisions import TIERS
 from edgewise.graph.graph import Graph
 
 MAX_LINES = 6
@@ -98,3 +99,36 @@ def sensitivity(totals: dict[str, Any], stated: float | None) -> bytes:
         if stated is not None:
             axes.axvline(stated, color="#68727d", linestyle=":", label="stated")
     return png.getvalue()
+
+
+def competence(record: dict[str, Any]) -> dict[str, bytes]:
+    pictures = {}
+    if validation := record["validation"]:
+        with chart(png := io.BytesIO(), "Later decisions by CompScore quartile", "quartile", "success rate") as axes:
+            axes.bar(
+                ["lowest", "second", "third", "highest"],
+                [x["success_rate"] for x in validation["quartiles"]],
+                color="#1f5f8b",
+            )
+        pictures["Success by quartile"] = png.getvalue()
+    tiers = {tier: [x["compscore"] for x in record["agents"] if x["tier"] == tier] for tier in TIERS}
+    if all(tiers.values()):
+        with chart(png := io.BytesIO(), "Tiers", "CompScore", "agents") as axes:
+            axes.hist(
+                list(tiers.values()),
+                30,
+                stacked=True,
+                label=list(tiers),
+                color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 5)),
+            )
+        pictures["Tiers"] = png.getvalue()
+    if kinds := sorted({x["trajectory"] for x in record["agents"]} - {None}):
+        with chart(
+            png := io.BytesIO(), "Trajectories of the busiest agents", "snapshot, oldest first", "CompScore"
+        ) as axes:
+            for color, kind in enumerate(kinds):
+                alike = sorted((x for x in record["agents"] if x["trajectory"] == kind), key=lambda x: -x["support"])
+                for at, agent in enumerate(alike[:2]):
+                    axes.plot(agent["path"], color=f"C{color}", label=None if at else f"{kind} ({len(alike)})")
+        pictures["Trajectories"] = png.getvalue()
+    return pictures

@@ -1,7 +1,6 @@
-"""An audit as one HTML file that needs nothing else."""
+"""Reports, each one HTML file that needs nothing else."""
 
 import base64
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,9 @@ from edgewise.governance.gaps import Predictor
 from edgewise.governance.reasons import reasons
 
 
-def write_report(path: Path, audit: Audit, predictor: Predictor, holdout: Holdout, release: dict[str, Any]) -> None:
+def write_audit_report(
+    path: Path, audit: Audit, predictor: Predictor, holdout: Holdout, release: dict[str, Any]
+) -> None:
     """`release` is the release's description, with its digests and assumptions."""
     words = predictor.graph.vocabulary
 
@@ -32,12 +33,24 @@ def write_report(path: Path, audit: Audit, predictor: Predictor, holdout: Holdou
     }
     pictures["Reliability"] = plots.reliability(predictor.graph, predictor.calibration, holdout)
     pictures["Precision and recall"] = plots.precision_recall(predictor.graph, predictor.calibration, holdout)
+    _write_page(path, "audit.html", pictures, release=release, audit=audit, why=why)
+
+
+def write_competence_report(path: Path, release: dict[str, Any]) -> None:
+    """`release` is the release's description, with the whole competence record."""
+    _write_page(path, "competence.html", plots.competence(release["competence"]), release=release)
+
+
+def _write_page(path: Path, template: str, pictures: dict[str, bytes], **values: Any) -> None:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["number"] = lambda value: "–" if value is None else f"{value:,}"
-    environment.filters["share"] = lambda value: "–" if value is None else f"{value:.2f}"
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    environment.filters["share"] = lambda value, digits=2: "–" if value is None else f"{value:.{digits}f}"
     encoded = {title: base64.b64encode(png).decode() for title, png in pictures.items()}
     with replacing(path) as scratch:
-        template.stream(audit=audit, release=release, pictures=encoded, why=why).dump(str(scratch), "utf-8")
+        environment.get_template(template).stream(pictures=encoded, **values).dump(str(scratch), "utf-8")

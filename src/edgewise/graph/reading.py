@@ -65,8 +65,6 @@ def read_triples(path: Path, graph: Graph) -> np.ndarray:
 
 
 def _read_edges(path: Path) -> tuple[Table, Table | None, Provenance | None]:
-    if not path.is_file():
-        raise InvalidInput(f"{path} is not a file." if path.exists() else f"{path} doesn't exist.")
     if path.suffix.lower() in (".ttl", ".graphml"):
         raise InvalidInput(f"{path}: Turtle and GraphML are export formats, and can't be read as a graph.")
     edges, entities, provenance = read_records(path) if is_records(path) else (read_table(path, TRIPLES), None, None)

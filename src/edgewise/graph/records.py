@@ -1,6 +1,7 @@
 """Graphs as JSON Lines: one node or edge record a line."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import pyarrow as pa
 from edgewise.errors import InvalidInput
 from edgewise.graph.graph import Provenance
 from edgewise.graph.policy import plain_name
-from edgewise.graph.tables import Table, decode, read_bytes
+from edgewise.graph.tables import Table
+from edgewise.graph.tables.opening import opened_text
 
 
 def is_records(path: Path) -> bool:
@@ -25,7 +27,7 @@ def read_records(path: Path) -> tuple[Table, Table, Provenance]:
     documents: dict[str, set[str]] = defaultdict(set)
     evidenced: dict[str, set[tuple[str, str]]] = defaultdict(set)
     corpus = None
-    for line, text in enumerate(decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for line, text in _lines(path):
         if not text.strip():
             continue
         try:
@@ -63,6 +65,11 @@ def read_records(path: Path) -> tuple[Table, Table, Provenance]:
         _table(path, nodes, ("id", "type", "zone")),
         provenance,
     )
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with opened_text(path) as lines:
+        yield from enumerate(lines, 1)
 
 
 def _is_inferred(edge: dict[str, Any], properties: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgewise.errors import InvalidInput
 from edgewise.graph.building import build_graph
+from edgewise.graph.decisions import SEVERITIES, TIERS
 from edgewise.graph.graph import Graph
 from edgewise.graph.policy import Policy, parse_observability
 from edgewise.graph.slots import DAY
@@ -21,8 +22,10 @@ OBSERVABILITY = {
     "co_participated": 0.55,
     "delegated_to": 0.55,
 }
-OUTCOMES = ["completed_success", "completed_partial", "failed_recoverable", "failed_critical"]
+OUTCOMES = list(SEVERITIES)
 RISKS = ["risk-low", "risk-medium", "risk-high"]
+RISK_LOGITS = np.array([1.2, 0.6, 0.0])  # success has the probability σ(skill + this)
+TRAJECTORIES = ("steady", "convergent", "divergent", "oscillatory")
 TEAM, SENIORS = 8, 3  # each zone's first agents approve; the very first leads it
 START = 1_735_689_600  # 2025-01-01
 
@@ -37,9 +40,9 @@ class Simulation:
 class _Organisation:
     """Zones, their agents, and a year of decisions. Decisions come in projects that share people."""
 
-    def __init__(self, entities: int, random: np.random.Generator) -> None:
+    def __init__(self, entities: int, agents: int | None, random: np.random.Generator) -> None:
         self.random = random
-        zones, self.contexts = max(2, entities // (20 * TEAM)), int(np.clip(entities // 50, 4, 15))
+        zones, self.contexts = max(2, (agents or entities // 20) // TEAM), int(np.clip(entities // 50, 4, 15))
         self.policies = _labels("policy", 2 * self.contexts)
         self.agents = _labels("agent", zones * TEAM)
         count = entities - len(self.agents) - 3 * self.contexts - len(RISKS) - len(OUTCOMES)
@@ -48,6 +51,7 @@ class _Organisation:
 
         self.tier = random.integers(5, size=len(self.agents))
         self.skill = 0.8 * (2 - self.tier)[:, None] + random.normal(0, 0.5, (len(self.agents), self.contexts))
+        self.trajectory = random.choice(len(TRAJECTORIES), len(self.agents), p=[0.55, 0.15, 0.15, 0.15])
         self.specialist = random.integers(SENIORS, size=(zones, self.contexts))
         self.lax = random.random(zones) < 0.25
 
@@ -65,6 +69,11 @@ class _Organisation:
     def chance(self, probability: float | np.ndarray) -> np.ndarray:
         return self.random.random(len(self.decisions)) < probability
 
+    def drift(self, agents: np.ndarray, share_of_year: np.ndarray) -> np.ndarray:
+        """How far each agent's skill is from its mean. A swing takes half a year."""
+        trend = 2 * share_of_year - 1
+        return 1.2 * np.choose(self.trajectory[agents], [0 * trend, trend, -trend, np.sin(4 * np.pi * share_of_year)])
+
     def senior(self, zone: np.ndarray) -> np.ndarray:
         """Usually the zone's specialist for the decision's context."""
         stand_in = self.random.integers(SENIORS, size=len(zone))
@@ -81,7 +90,8 @@ class _Organisation:
         """Per relation: a head and a tail for each decision, and whether that edge is real."""
         decisions, agents, always = self.decisions, self.agents, self.chance(1)
         partner = np.minimum(self.zone ^ 1, len(self.zone_names) - 1)
-        edge = self.skill[self.assignee, self.context] + 1.2 - 0.6 * self.risk + self.random.logistic(size=len(always))
+        skill = self.skill[self.assignee, self.context] + self.drift(self.assignee, (self.time - START) / (364 * DAY))
+        edge = skill + RISK_LOGITS[self.risk] + self.random.logistic(size=len(always))
         outcome = np.digitize(-edge, [0, 1, 2.5])
         approver, referenced, needed = self.senior(self.zone), self.earlier(12), self.earlier(2)
         helper = self.zone * TEAM + (self.assignee + self.random.integers(1, 3, len(always))) % TEAM
@@ -120,15 +130,22 @@ class _Organisation:
         )
 
 
-def simulate(entities: int = 5000, *, observability: float | None = None, seed: int = 0) -> Simulation:
-    """`observability` applies to all eight governance relations; without it each has its own."""
+def simulate(
+    entities: int = 5000, *, agents: int | None = None, observability: float | None = None, seed: int = 0
+) -> Simulation:
+    """`observability` applies to all eight governance relations; without it each has its own.
+
+    Agents come in teams of eight, and are by default a twentieth of the entities.
+    """
     if not MIN_ENTITIES <= entities <= MAX_ENTITIES:
         raise InvalidInput(f"entities must be from {MIN_ENTITIES} to {MAX_ENTITIES:,}; got {entities:,}.")
+    if agents is not None and not 2 * TEAM <= agents <= entities // 2:
+        raise InvalidInput(f"agents must be from {2 * TEAM} to half of the entities; got {agents:,}.")
     shares = (
         OBSERVABILITY if observability is None else dict.fromkeys(OBSERVABILITY, parse_observability(observability))
     )
     random = np.random.default_rng(seed)
-    world = _Organisation(entities, random)
+    world = _Organisation(entities, agents, random)
     edges = world.edges()
     rules: dict[str, dict[str, object]] = {name: {"observability": share} for name, share in shares.items()}
     rules["depends_on"]["transitive"] = True
@@ -142,13 +159,14 @@ def simulate(entities: int = 5000, *, observability: float | None = None, seed: 
     )
     recorded_share = np.array([shares.get(relation, 1) for relation in real.vocabulary.relations])
     recorded = random.random(len(real.triples)) < recorded_share[real.triples[:, 1]]
+    everyone = np.arange(len(world.agents))
     skills = {
         "agent": world.agents.repeat(world.contexts),
         "context": np.tile(_labels("context", world.contexts), len(world.agents)),
         "skill": world.skill.ravel().round(3),
-        "tier": np.array(["expert", "proficient", "competent", "developing", "novice"])[
-            world.tier.repeat(world.contexts)
-        ],
+        "final_skill": (world.skill + world.drift(everyone, np.ones(len(everyone)))[:, None]).ravel().round(3),
+        "tier": np.array(TIERS)[world.tier].repeat(world.contexts),
+        "trajectory": np.array(TRAJECTORIES)[world.trajectory].repeat(world.contexts),
     }
     truth = {
         "unrecorded": real.vocabulary.labelled(real.triples[~recorded]),

@@ -66,7 +66,7 @@ def write_columns(path: Path, columns: Columns) -> None:
 
 
 def write_graph(graph: Graph, folder: Path) -> None:
-    """The folder that `read_graph` reads."""
+    """The two tables of the folder that `read_graph` reads."""
     words = graph.vocabulary
     times = np.datetime_as_string(np.nan_to_num(graph.times).astype("datetime64[s]"), timezone="UTC")
     write_columns(
@@ -74,15 +74,26 @@ def write_graph(graph: Graph, folder: Path) -> None:
     )
     kinds, zones = np.array(words.type_names)[words.types], np.array(words.zone_names)[words.zones]
     write_columns(folder / "entities.tsv", {"id": words.labels, "type": kinds, "zone": zones})
+
+
+def write_policy(graph: Graph, folder: Path) -> str:
+    text = yaml.safe_dump({"relations": orjson.loads(orjson.dumps(graph.policy.stated))})
     with replacing(folder / "policy.yaml") as scratch:
-        scratch.write_text(yaml.safe_dump({"relations": orjson.loads(orjson.dumps(graph.policy.stated))}))
+        scratch.write_text(text, "utf-8")
+    return text
+
+
+def check_folder(folder: Path, mark: str, made: str) -> None:
+    """A graph is overwritten only if the file `mark` shows that the same command made it."""
+    taken = sorted(x.name for stem in ("triples", "entities") for x in folder.glob(f"{stem}.*"))
+    if taken and not (folder / mark).exists():
+        raise InvalidInput(f"{folder} already holds {taken[0]}, which was not {made}. Choose another folder.")
 
 
 def write_simulation(simulation: Simulation, folder: Path) -> None:
-    """The graph, with its hidden truth in a folder apart. Only an earlier simulation is overwritten."""
-    taken = [x.name for stem in ("triples", "entities", "policy") for x in folder.glob(f"{stem}.*")]
-    if taken and not (folder / "truth" / "skills.tsv").exists():
-        raise InvalidInput(f"{folder} already holds {taken[0]}, which was not simulated. Choose another folder.")
+    """The graph, with its hidden truth in a folder apart."""
+    check_folder(folder, "truth/skills.tsv", "simulated")
     for name, columns in simulation.truth.items():
         write_columns(folder / "truth" / f"{name}.tsv", columns)
     write_graph(simulation.graph, folder)
+    write_policy(simulation.graph, folder)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
+import numpy as np
 import pandas as pd
 import yaml
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array
 from wheel.wheelfile import WheelFile
 
 from edgewise.engine.operations import OPERATIONS
@@ -21,14 +22,20 @@ from edgewise.release.release import Release
 from edgewise.release.storage import FORMAT, MANIFEST, load_release, read_manifest
 
 VERSION_FILE = "version.json"
-OPTIONS = {"k": 10, "include_documented": False, "reasons": False}
+OPTIONS = {"k": 0, "include_documented": False, "reasons": False, "threshold": 0.5, "allow_unknown": False}
+_TYPES = {bool: "boolean", int: "long", float: "double"}
 SIGNATURE = ModelSignature(
-    inputs=Schema([ColSpec("string", name, required=name == "relation") for name in ("head", "relation", "tail")]),
+    inputs=Schema(
+        [
+            *(ColSpec("string", name, required=False) for name in ("head", "relation", "tail", "agent", "zone")),
+            *(ColSpec(Array(DataType.string), name, required=False) for name in ("contexts", "zones")),
+        ]
+    ),
     outputs=Schema([ColSpec(AnyType(), "release"), ColSpec(AnyType(), "results")]),
     params=ParamSchema(
         [
             ParamSpec("operation", "string", "auto"),
-            *(ParamSpec(name, "boolean" if isinstance(x, bool) else "long", x) for name, x in OPTIONS.items()),
+            *(ParamSpec(name, _TYPES[type(x)], x) for name, x in OPTIONS.items()),
         ]
     ),
 )
@@ -39,16 +46,22 @@ class PyfuncModel:
         self.release = release
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> dict[str, Any]:
-        """One row per item, and the server's reply. `auto` scores whole triples, and otherwise predicts."""
-        params = params or {}
+        """One row per item, and the server's reply. `auto` picks the operation by the columns that are filled."""
+        # A k of 0 stands for the operation's own default.
+        params = {key: value for key, value in (params or {}).items() if (key, value) != ("k", 0)}
         columns = {name: column.tolist() for name, column in model_input.items()}
         items = [
-            {name: value for name, value in zip(columns, row, strict=True) if isinstance(value, str)}
+            {
+                name: value if isinstance(value, str) else list(map(str, value))
+                for name, value in zip(columns, row, strict=True)
+                if isinstance(value, str | list | np.ndarray)
+            }
             for row in zip(*columns.values(), strict=True)
         ]
         name = params.get("operation", "auto")
         if name == "auto":
-            name = "score" if all("head" in item and "tail" in item for item in items) else "predict"
+            needs = {"score": {"head", "tail"}, "compscore": {"agent"}, "route": {"contexts"}, "predict": set()}
+            name = next(name for name, keys in needs.items() if all(keys <= item.keys() for item in items))
         if name not in OPERATIONS:
             raise InvalidInput(f"operation must be one of auto, {', '.join(OPERATIONS)}; got {name!r}.")
         operation = OPERATIONS[name]

@@ -37,9 +37,14 @@ def register(release: Release, name: str) -> Release:
     }
     params = {key: described[key] for key in ("model", "calibration", "entities", "edges")}
     params |= described["settings"] | assumptions | {"data_digest": described["digests"]["data"]}
+    record = described["competence"] or {}
+    params["competence"] = {key: record.get(key) for key in ("model", "half_life_days", "penalty")}
+    metrics = described["metrics"] | {
+        "competence": (record.get("validation") or {}).get("methods", {}).get("CompScore")
+    }
     with (
         connect(create=True) as client,
-        logged_run(client, check_name(name), params, described["metrics"]) as run,
+        logged_run(client, check_name(name), params, metrics) as run,
         tempfile.TemporaryDirectory(prefix="edgewise-") as scratch,
     ):
         run_id, source, folder = run.info.run_id, f"{run.info.artifact_uri}/model", Path(scratch)

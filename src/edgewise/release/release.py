@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgewise.calibration.calibration import Calibration, Holdout, Observability, state_observability
+from edgewise.governance.competence import Competence
 from edgewise.governance.gaps import Predictor
 from edgewise.graph.graph import Graph
 from edgewise.graph.policy import plain_name
@@ -30,6 +31,7 @@ class Release:
     holdout: Holdout
     training: Mapping[str, Any]  # the data's digest, settings, metrics and candidate recall
     restart: Callable[[], dict[str, np.ndarray]] = dict  # what a warm start needs; read only then
+    competence: Competence | None = None
     name: str | None = None
     version: int | None = None
     parts: Mapping[str, Part] = field(default_factory=dict)  # empty until saved
@@ -43,7 +45,7 @@ class Release:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.scorer, self.calibration)
+        return Predictor(self.scorer, self.calibration, self.competence)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -78,5 +80,7 @@ class Release:
             "settings": self.training["settings"],
             "metrics": self.training["metrics"],
             "candidates": self.training["candidates"],
+            "competence": self.competence
+            and {key: x for key, x in self.training["competence"].items() if key != "agents"},
             "relations": relations,
         }

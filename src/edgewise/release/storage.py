@@ -12,6 +12,7 @@ import safetensors.numpy
 from edgewise.calibration.calibration import Calibration, Holdout
 from edgewise.calibration.tally import Tally
 from edgewise.errors import BadRelease
+from edgewise.governance.competence import Competence, Weights
 from edgewise.graph.graph import Graph, Provenance, Vocabulary
 from edgewise.graph.policy import Policy
 from edgewise.release.release import Part, Release
@@ -85,12 +86,14 @@ def load_release(manifest: dict[str, Any], folder: Path, version: int | None) ->
         {int(name.split(".")[1]): Tally(*rows) for name, rows in held.items() if name.startswith(unit)}
         for unit in ("edges.", "slots.")
     )
+    record = manifest["training"].get("competence")
     return Release(
         load_scorer(manifest["model"], graph, read("weights")),
         Calibration.from_json(manifest["calibration"]),
         Holdout(edges, slots, held["triples"], held["ranks"]),
         manifest["training"],
         lambda: read("restart"),
+        Competence(record["model"], vocabulary, Weights(**read("competence"))) if record else None,
         manifest["name"],
         version,
         manifest["parts"],
@@ -113,6 +116,7 @@ def _contents(release: Release) -> dict[str, bytes]:
             {"triples": graph.triples, "times": graph.times} | {key: getattr(words, key) for key in _CODES}
         ),
         "labels.json": orjson.dumps({key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}),
+        "competence.safetensors": tensors(release.competence.weights._asdict() if release.competence else {}),
         "restart.safetensors": tensors(release.restart()),
         "holdout.safetensors": tensors({"triples": holdout.triples, "ranks": holdout.ranks} | tallies),
     }

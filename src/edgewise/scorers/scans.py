@@ -90,7 +90,7 @@ def _query_range(width: int) -> int:
 
 
 @inner
-def _exact(query: ndarray, row: ndarray, norm: int) -> float:
+def _exact(query: ndarray, row: ndarray, norm: int) -> np.float32:
     total = np.float32(0)
     if norm == 0:
         for at in range(len(row)):

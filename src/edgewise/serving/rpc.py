@@ -37,8 +37,7 @@ def _handler(worker: Worker, operation: Operation) -> Any:
 
     async def answer(payload: bytes, context: Any) -> bytes:
         try:
-            request: dict[str, Any] = {operation.items: []} | as_plain(request_class.FromString(payload))
-            return await worker.call("grpc", operation, request, encode)
+            return await worker.call("grpc", operation, as_plain(request_class.FromString(payload)), encode)
         except DecodeError:
             return await context.abort(
                 grpc.StatusCode.INVALID_ARGUMENT, f"The message is not a {request_class.__name__}."

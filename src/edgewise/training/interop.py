@@ -182,7 +182,9 @@ def _scorer(model: Any, graph: Graph, entities: list[str], relations: list[str])
     try:
         with torch.no_grad():
             heads, *tails = (table(x, entity_ids) for x in model.eval().entity_representations)
-            scorer = Embedding(graph, kind, heads, table(model.relation_representations[0], relation_rows), *tails)
+            scorer = Embedding(
+                graph, kind, heads, table(model.relation_representations[0], relation_rows), next(iter(tails), None)
+            )
             _check_agreement(scorer, model, entity_ids, relation_ids)
     finally:
         model.train(was_training)

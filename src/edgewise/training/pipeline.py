@@ -14,7 +14,7 @@ from edgewise.calibration.calibration import (
     fit_calibration,
     resolve_observability,
 )
-from edgewise.errors import InvalidInput
+from edgewise.errors import InvalidInput, require_train_extra
 from edgewise.graph.graph import Graph
 from edgewise.release.release import Release
 from edgewise.scorers.fused import Fused
@@ -33,6 +33,7 @@ def train_release(
     *,
     observability: Observability = None,
     missing: str | None = None,
+    competence: str | None = None,
     rank: int | None = None,
     members: Sequence[str] = ("cp",),
     recipe: Mapping[str, Any] | None = None,
@@ -50,11 +51,23 @@ def train_release(
         raise InvalidInput(f"A recipe, a warm start and CUDA are for {', '.join(GRADIENT_KINDS)}, alone or as members.")
     if rank and "cp" not in kinds:
         raise InvalidInput("rank is for cp. For a gradient model, set dimension in its recipe.")
+    skills = None
+    if competence:
+        require_train_extra("torch", "The competence model")
+        from edgewise.training.competence.pipeline import train_competence
+
+        skills = train_competence(graph, competence, seed)
     release = fit_release(
         planner, Job(graph, seed, rank, tuple(members), tuple(named), recipe or {}, device, warm_start)
     )
     request = {"model": model, "rank": rank, "members": list(members), "recipe": dict(recipe or {}), "seed": seed}
-    return replace(release, training={**release.training, "request": request}).recalibrated(observability, 1)
+    training = {**release.training, "request": request | {"competence": competence}}
+    if skills:
+        training["competence"] = skills.record
+        release = replace(
+            release, competence=skills.model, calibration=replace(release.calibration, competence=skills.calibration)
+        )
+    return replace(release, training=training).recalibrated(observability, 1)
 
 
 def fit_release(planner: Planner, job: Job) -> Release:

@@ -10,12 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise.graph.decisions import severities
 from edgewise.graph.graph import Graph
 from edgewise.scorers.features import entity_traits
 from edgewise.training.gradient.settings import GradientSettings
-
-OUTCOME_RELATION = "resulted_in"
-SEVERITIES = {"completed_success": 0, "completed_partial": 1 / 3, "failed_recoverable": 2 / 3, "failed_critical": 1}
 
 
 class Batch(NamedTuple):
@@ -55,7 +53,7 @@ class GovernanceLoss:
         self.settings = settings
         self.zones = torch.as_tensor(entity_traits(graph).zones, device=device)
         self.types = torch.as_tensor(graph.vocabulary.types, device=device)
-        self.severities = torch.as_tensor(severities(graph), device=device)
+        self.severities = torch.as_tensor(np.nan_to_num(severities(graph)), device=device)
 
     def weights(self, batch: Batch) -> Tensor:
         """P(negative | answer) ∝ exp(−η · levels up to their common zone), among entities of the answer's type."""
@@ -78,15 +76,3 @@ class GovernanceLoss:
         gradient = self.weights(batch).mul_(violations > 0)
         own.zero_()[:, 0] = -gradient.sum(1)
         return (gradient * violations).sum(), own, gradient
-
-
-def severities(graph: Graph) -> np.ndarray:
-    """Per entity, how badly it ended as a decision. It is 0 for an unknown outcome."""
-    words, worst = graph.vocabulary, np.zeros(graph.size, np.float32)
-    if (relation := words.find_relation(OUTCOME_RELATION)) is not None:
-        decisions, _, outcomes = graph.triples[graph.span(relation)].T
-        for outcome in np.unique(outcomes):
-            label = words.entities[outcome].casefold()
-            severity = next((x for name, x in SEVERITIES.items() if label.endswith(name)), 0)
-            np.maximum.at(worst, decisions[outcomes == outcome], severity)
-    return worst

@@ -1,0 +1,1 @@
+"""Decision tables and event logs into a graph."""
