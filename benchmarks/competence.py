@@ -55,8 +55,8 @@ def servicenow(folder: Path) -> None:
         }
 
     for kind in ("transe", "rotate"):
-        started = time.perf_counter()
-        model = edgewise.Model(edgewise.train(folder / "graph", name=kind, competence=kind))
+        started = time.perf_counter()  # with a quick link scorer, which has no part in these figures
+        model = edgewise.Model(edgewise.train(folder / "graph", name=kind, model="cp", rank=10, competence=kind))
         seconds = time.perf_counter() - started
         results = pd.DataFrame(model.call("compscore", {"queries": queries, "allow_unknown": True})["results"])
         rows[kind] = judged(results["success_probability"].to_numpy())

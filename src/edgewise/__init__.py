@@ -12,40 +12,27 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from edgewise.api import (
-        EdgewiseError,
-        Model,
-        bakeoff,
-        calibrate,
-        history,
-        import_pykeen,
-        ingest,
-        load,
-        promote,
-        read_graph,
-        rollback,
-        simulate,
-        train,
-    )
+    from edgewise.api import Model, bakeoff, calibrate, import_pykeen, load, promote, train
+    from edgewise.errors import EdgewiseError
+    from edgewise.graph.ingest.folder import ingest
+    from edgewise.graph.reading import read_graph
+    from edgewise.graph.simulator import simulate
+    from edgewise.registry.promotion import history, rollback
 
-__all__ = [
-    "EdgewiseError",
-    "Model",
-    "bakeoff",
-    "calibrate",
-    "history",
-    "import_pykeen",
-    "ingest",
-    "load",
-    "promote",
-    "read_graph",
-    "rollback",
-    "simulate",
-    "train",
-]
+# Each name is imported on first use, so that reading a graph doesn't wait for MLflow.
+_MODULES = {
+    "api": ("Model", "bakeoff", "calibrate", "import_pykeen", "load", "promote", "train"),
+    "errors": ("EdgewiseError",),
+    "graph.ingest.folder": ("ingest",),
+    "graph.reading": ("read_graph",),
+    "graph.simulator": ("simulate",),
+    "registry.promotion": ("history", "rollback"),
+}
+__all__ = [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(importlib.import_module("edgewise.api"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"edgewise.{module}"), name)
     raise AttributeError(f"module 'edgewise' has no attribute {name!r}")

@@ -16,34 +16,15 @@ from edgewise.governance.completion import plan_completion
 from edgewise.governance.inferred import FORMATS, describe, write_inferred
 from edgewise.governance.report import write_audit_report, write_competence_report
 from edgewise.graph.graph import Graph
-from edgewise.graph.ingest.folder import ingest
 from edgewise.graph.reading import read_graph, read_triples
-from edgewise.graph.simulator import simulate
 from edgewise.graph.writers import TABLE_FORMATS, output_format, write_columns, write_table
 from edgewise.registry import promotion
 from edgewise.registry.fetching import fetch
-from edgewise.registry.promotion import history, rollback
 from edgewise.registry.registering import check_registrable, next_calibration, register
 from edgewise.release.release import Release
 from edgewise.scorers.embedding import Embedding
 from edgewise.training.evaluation import evaluate
 from edgewise.training.gradient.settings import read_recipe
-
-__all__ = [
-    "EdgewiseError",
-    "Model",
-    "bakeoff",
-    "calibrate",
-    "history",
-    "import_pykeen",
-    "ingest",
-    "load",
-    "promote",
-    "read_graph",
-    "rollback",
-    "simulate",
-    "train",
-]
 
 PathLike = str | os.PathLike[str]
 

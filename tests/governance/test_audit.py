@@ -24,7 +24,8 @@ def test_the_audit_lists_every_empty_slot_and_its_totals_reconcile(champion, tmp
     decisions = {x for x in champion.graph.vocabulary.entities if x.startswith("decision")}
     approved = {head for head, relation, _ in edge_set(champion.graph) if relation == "approved_by"}
     assert sorted(slots["head"]) == sorted(decisions - approved)
-    assert slots["class"].drop_duplicates().tolist() == ["process_failure", "documentation_failure"]
+    assert ((slots["probability"] < 0.5) == (slots["class"] == "process_failure")).all()
+    assert summary["relations"][0]["expected_process_failures"] == round((1 - slots["probability"]).sum())
     assert slots["probability"].is_monotonic_increasing
     for totals in summary["relations"]:
         assert sum(totals[name] for name in CLASSES) == totals["decisions"] == len(decisions)

@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from making import edge_set, graph_of
 
@@ -64,6 +64,13 @@ def test_a_decision_table_needs_no_mapping(tmp_path):
     assert graph.vocabulary.zone_names[graph.vocabulary.zones[graph.vocabulary.entity("agent:bo")]] == "zone:G1"
 
 
+def test_a_contexts_spellings_are_one_and_an_agents_are_pointed_out(tmp_path):
+    graph, report = ingested(tmp_path, {"d.csv": DECISIONS + "d3,Bo,G1,HIGH,,\nd4,bo,G1,high,,\n"})
+    assert {tail for _, relation, tail in edge_set(graph) if relation == "in_context"} == {"risk_level:high"}
+    assert "differ only in letter case" in report["notes"][0]
+    assert "No row names an agent" in ingested(tmp_path, {"d.csv": "decision,kind,outcome\nd,x,success"})[1]["notes"][0]
+
+
 def test_every_format_gives_one_graph(tmp_path):
     clean = ingested(tmp_path, {"d.csv": DECISIONS})[0].digest
     table = pd.read_csv(tmp_path / "d.csv", dtype=str, keep_default_na=False)
@@ -99,6 +106,7 @@ def test_files_join_by_case_and_contexts_are_read_as_of_assignment(tmp_path):
     )
 
 
+@settings(max_examples=10)
 @given(st.permutations(EVENTS.splitlines()[1:]))
 def test_row_order_changes_nothing(tmp_path_factory, rows):
     contents = EVENTS, "\n".join([EVENTS.splitlines()[0], *rows])

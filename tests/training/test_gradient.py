@@ -123,10 +123,10 @@ def test_an_interrupted_run_resumes_to_the_same_result(monkeypatch, caplog, home
     graph, recipe = simulate(300).graph, QUICK | {"epochs": 15}
     whole, epoch = train_release(graph, "rotate", recipe=recipe), Trainer.epoch
 
-    def interrupted(trainer, seed, number):
+    def interrupted(trainer, seed, number, *pace):
         if number == 7:
             raise KeyboardInterrupt
-        return epoch(trainer, seed, number)
+        return epoch(trainer, seed, number, *pace)
 
     monkeypatch.setattr(base_run, "SAVE_SECONDS", 0)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -1,7 +1,6 @@
-dimension: 128
-epochs: 18
+dimension: 160
+epochs: 11
 batch_size: 384
-negatives: 1536
+negatives: 1024
 penalty: 0.04
-relation_prediction: 0.25
 holdouts: 1

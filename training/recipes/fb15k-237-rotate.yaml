@@ -1,6 +1,4 @@
 dimension: 200
-epochs: 18
-batch_size: 256
+epochs: 11
 negatives: 768
-dropout: 0.05
 holdouts: 1

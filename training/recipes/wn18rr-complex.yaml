@@ -1,7 +1,7 @@
 dimension: 160
-epochs: 24
+epochs: 17
 batch_size: 256
 negatives: 768
-penalty: 0.1
+penalty: 0.08
 patience: 6
 holdouts: 1

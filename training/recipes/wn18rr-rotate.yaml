@@ -1,6 +1,5 @@
 dimension: 160
-epochs: 24
-batch_size: 256
+epochs: 17
 negatives: 768
 patience: 6
 holdouts: 1

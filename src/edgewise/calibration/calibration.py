@@ -17,7 +17,7 @@ from edgewise.graph.policy import parse_observability
 MIN_HELD_OUT = 100
 MIN_EMPTIED_SLOTS = 50
 MAX_PROBABILITY = 0.99  # an estimate is never a certainty
-BOUND_ERRORS = 2.5
+BOUND_ERRORS, BOUND_SLACK = 2.5, 0.9  # a true value must never be refused
 TARGET_ERRORS = 2.0
 MIN_TARGET_EXAMPLES = 40
 
@@ -108,7 +108,7 @@ def fit_calibration(graph: Graph, holdout: Holdout) -> Calibration:
 def _lowest_observability(tally: Tally) -> float:
     """No probability can pass 1, so a lift of L needs ρ ≥ L / (1 + L)."""
     lifts, errors = tally.from_top()
-    lift = np.max(lifts * np.exp(-BOUND_ERRORS * errors))
+    lift = BOUND_SLACK * np.max(lifts * np.exp(-BOUND_ERRORS * errors))
     return math.floor(100 * lift / (1 + lift)) / 100
 
 

@@ -23,9 +23,7 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Turn decision tables or event logs into a graph."""
-    from edgewise.graph.ingest import folder
-
-    report = folder.ingest(files, out, mapping=mapping, date_order=date_order)
+    report = edgewise.ingest(files, out, mapping=mapping, date_order=date_order)
     if as_json:
         return print_json(report)
     for file in report["files"]:

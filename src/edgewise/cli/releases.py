@@ -7,6 +7,7 @@ from typer import Argument, Option
 import edgewise
 from edgewise.cli.options import Json, Name, Observabilities, Promote, Reason, Ref, observabilities
 from edgewise.cli.output import print_json, print_release, print_table
+from edgewise.errors import InvalidInput
 from edgewise.serving.settings import Settings
 
 if TYPE_CHECKING:
@@ -91,11 +92,14 @@ def serve(
     port: int = Settings.port,
     grpc_port: Annotated[int | None, Option(help="[default: 50051, or the port after --port if that is given]")] = None,
     workers: int = Settings.workers,
+    device: Annotated[str, Option(metavar="auto|cpu", help="Serving runs on the CPU.")] = "auto",
     as_json: Json = False,
 ) -> None:
     """Answer over HTTP and gRPC, following the champion."""
     from edgewise.serving import launch
 
+    if device not in ("auto", "cpu"):
+        raise InvalidInput(f"This version serves on the CPU only, so --device {device} is not available.")
     settings = Settings(
         ref, host, port, grpc_port or (Settings.grpc_port if port == Settings.port else port + 1), workers
     )

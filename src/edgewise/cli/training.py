@@ -20,11 +20,10 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Write the records of a made-up organisation."""
-    from edgewise.graph import simulator
     from edgewise.graph.policy import parse_observability
     from edgewise.graph.writers import write_simulation
 
-    made = simulator.simulate(
+    made = edgewise.simulate(
         entities, agents=agents, observability=parse_observability(observability) if observability else None, seed=seed
     )
     write_simulation(made, out)
@@ -72,10 +71,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Fit, calibrate and register a new version."""
-    from edgewise.graph.reading import read_graph
     from edgewise.training.gradient.settings import read_recipe
 
-    stated, data = observabilities(observability), read_graph(graph, date_order=date_order)
+    stated, data = observabilities(observability), edgewise.read_graph(graph, date_order=date_order)
     release = edgewise.train(
         data,
         name=name,
@@ -150,9 +148,9 @@ def bakeoff(
     as_json: Json = False,
 ) -> None:
     """Compare every scorer and the baselines on one split, and log it to MLflow."""
-    from edgewise.graph.reading import read_graph
-
-    result = edgewise.bakeoff(read_graph(graph, date_order=date_order), models=model or (), sweep=sweep, seed=seed)
+    result = edgewise.bakeoff(
+        edgewise.read_graph(graph, date_order=date_order), models=model or (), sweep=sweep, seed=seed
+    )
     if as_json:
         return print_json(result)
     keys = ("mrr", "hits_at_1", "hits_at_10", "average_precision", "f1", "calibration_error", "seconds")

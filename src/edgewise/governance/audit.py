@@ -191,6 +191,10 @@ def _totals(predictor: Predictor, relation: int, slot_rows: list[Row], gap_rows:
         "pending": int(slots.pending.sum()),
         "not_required": int((slots.empty & ~slots.required).sum()),
         **{name: classes.count(name) for name in ("process_failure", "documentation_failure", UNCLASSIFIED)},
+        # Each slot takes its likelier cause, so the classes alone can hide many that were skipped.
+        "expected_process_failures": None
+        if UNCLASSIFIED in classes
+        else round(sum(1 - row["probability"] for row in slot_rows)),
         "responsibility_gaps": sum(row["class"] == "likely_missing" for row in gap_rows)
         if predictor.calibrated(relation)
         else None,

@@ -29,12 +29,12 @@ _STYLE: Any = {
 def chart(png: io.BytesIO, title: str, x: str, y: str) -> Iterator[Any]:
     """Axes to draw on. The picture is in `png` afterwards."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 3.4), layout="constrained")
+        figure = Figure(figsize=(5.2, 3.7), layout="constrained")
         axes = figure.subplots()
         axes.set(title=title, xlabel=x, ylabel=y)
         yield axes
         if axes.get_legend_handles_labels()[0]:
-            axes.legend()
+            figure.legend(loc="outside lower center", ncols=3)
         figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
 
 

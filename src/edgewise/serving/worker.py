@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 POINTER_VARIABLE = "EDGEWISE_RELEASE_POINTER"
 POLL_SECONDS = 0.1
-INLINE_ITEMS = 8
+INLINE_ANSWERS = 80
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 Encoded = TypeVar("Encoded")
@@ -63,7 +63,8 @@ class Worker:
         try:
             checked = operation.check(request)
             # A hop to a thread costs more than a small call. A large one must not hold up the others.
-            if len(checked[operation.items]) <= INLINE_ITEMS and not checked.get("reasons"):
+            answers = len(checked[operation.items]) * checked.get("k", 10)
+            if answers <= INLINE_ANSWERS and not checked.get("reasons"):
                 return encode(operation.answer(release, checked))
             return await asyncio.to_thread(lambda: encode(operation.answer(release, checked)))
         except EdgewiseError as error:

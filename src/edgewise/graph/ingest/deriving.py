@@ -29,7 +29,12 @@ def derive_graph(events: Events) -> tuple[Graph, dict[str, Any]]:
     until = frame["@case"].map(pd.Series(assigned.index, assigned["@case"])).fillna(len(frame))
     known = frame[frame.index <= until].groupby("@case", as_index=False).last()
     parts = [_edges(events, "assigned_to", assigned, "@agent")]
-    parts += [_edges(events, "in_context", known, column, "context") for column in mapping.contexts or ()]
+    for column in mapping.contexts or ():
+        parts.append(
+            _edges(events, "in_context", known.assign(**{column: _one_spelling(known[column])}), column, "context")
+        )
+    if assigned.empty:
+        notes.append("No row names an agent, so no decision is assigned. Name that column as agent in a mapping.")
     if mapping.outcome:
         parts.append(_edges(events, "resulted_in", _outcomes(events, mapping.outcome, notes), "outcome"))
     for relation, rule in (mapping.relations or {}).items():
@@ -54,6 +59,13 @@ def derive_graph(events: Events) -> tuple[Graph, dict[str, Any]]:
     )
     tails = edges.drop_duplicates("tail").rename(columns={"tail": "id"})[["id", "type"]]
     tails["zone"] = tails["id"].where(tails["type"] == "zone", tails["id"].map(usual))
+    alike = tails["id"][tails["id"].str.casefold().duplicated(keep=False)].sort_values(
+        key=lambda ids: ids.str.casefold()
+    )
+    if len(alike):
+        notes.append(
+            f"{len(alike):,} ids differ only in letter case and are kept apart, such as {' and '.join(alike[:2])}."
+        )
     entities = pd.concat([zones.assign(type="decision"), tails]).fillna("")
     graph = build_graph(
         *(edges[name].tolist() for name in ("head", "relation", "tail")),
@@ -72,6 +84,12 @@ def derive_graph(events: Events) -> tuple[Graph, dict[str, Any]]:
         "edges": counts,
         "notes": notes,
     }
+
+
+def _one_spelling(values: pd.Series) -> pd.Series:
+    """Values that differ only in letter case take the commonest spelling."""
+    spellings = values.value_counts().sort_index().sort_values(kind="stable").index
+    return values.str.casefold().map({spelling.casefold(): spelling for spelling in spellings})
 
 
 def _labels(space: str, values: pd.Series) -> pd.Series:

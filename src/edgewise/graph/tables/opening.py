@@ -35,7 +35,7 @@ def opened_text(path: Path) -> Iterator[Iterator[str]]:
     with opened(path) as file:
         sample = file.read(SAMPLE_BYTES)
     whole_lines = sample if len(sample) < SAMPLE_BYTES else sample[: sample.rfind(b"\n")]
-    encoding = UnicodeDammit(whole_lines, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+    encoding = UnicodeDammit(whole_lines or b" ", user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
     with opened(path) as file:
         try:
             yield (line.removeprefix("\ufeff") for line in io.TextIOWrapper(file, encoding, newline=""))

@@ -22,6 +22,7 @@ from edgewise.scorers.geometry import GEOMETRIES
 WIDTH = 16
 ITERATIONS = 60
 PRIOR_DECISIONS = 10
+LASTING_WEIGHT = 0.1  # the part of a decision's weight that never fades
 MARGIN = 0.5
 MAX_MARGIN_PAIRS = 20_000
 
@@ -52,7 +53,8 @@ def fit_competence(
     """From `start`, only the agents move, and they are pulled toward where they started."""
     sizes = [len(rows.agent_ids) + 1, len(rows.words.zone_names) + 1, len(rows.context_ids) + 1]
     offsets, table = np.cumsum([0, *sizes]), rows.of(decisions)
-    recency = 0.5 ** ((decisions.assigned.max() - decisions.assigned) / settings.half_life)
+    age = decisions.assigned.max() - decisions.assigned
+    recency = LASTING_WEIGHT + (1 - LASTING_WEIGHT) * 0.5 ** (age / settings.half_life)
     # Decisions that are alike in every way are one row.
     distinct, group = np.unique(table, axis=0, return_inverse=True)
     counts, wins = (
@@ -102,7 +104,10 @@ def fit_competence(
         value = counts @ functional.softplus(bias - real) - wins @ (bias - real)
         value = value + settings.graph_weight * (MARGIN + contrasts[::2] - contrasts[1::2]).relu().sum()
         # A slight pull on the shared point keeps distances in the range where the geometry still bends.
-        value = value + settings.penalty * (moving - anchor).square().sum() + 0.1 * shared.square().sum()
+        value = value + 0.1 * shared.square().sum()
+        # Pulling on lengths, not their squares, shrinks weak signals and spares strong ones.
+        squares = (moving - anchor).square().sum(1)
+        value = value + settings.penalty * (squares if start else (squares + 0.1).sqrt()).sum()
         value.backward()
         return value
 

@@ -26,7 +26,7 @@ LATER_SHARE = 0.2
 CLEAR_ERRORS = 1.5
 MIN_LATER_OUTCOMES = 20  # of each kind
 HALF_LIVES = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16)  # as shares of the history's length
-PENALTIES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+PENALTIES = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,10 @@ def _choose(
         clear = [x for x, gain in gains.items() if gain.mean() > CLEAR_ERRORS * gain.std() / len(later) ** 0.5]
         return max(clear, key=lambda rival: gains[rival].mean(), default=settings)
 
+    if span := float(np.ptp(earlier.assigned)):
+        settings = replace(settings, half_life=span / 4)
     for _ in range(2):
-        if span := float(np.ptp(earlier.assigned)):
+        if span:
             settings = improved([replace(settings, half_life=share * span) for share in HALF_LIVES])
         settings = improved([replace(settings, penalty=penalty) for penalty in PENALTIES])
     return settings, fit(settings)

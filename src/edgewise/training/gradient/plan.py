@@ -9,6 +9,7 @@ import logging
 import math
 import warnings
 from dataclasses import asdict, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,13 @@ def plan_gradient(kind: str, job: Job, member: bool) -> Plan:
     if settings.loss == "governance":
         logged["lambda_2"] = algebraic_connectivity(graph)
     base, epochs, checkpoint = base_run(Trainer(rest, settings, start, device), held, job)
-    further = math.ceil(epochs * max(0.15, 1.5 * settings.holdouts / FOLDS))
+    further = math.ceil(epochs * max(0.35, 1.5 * settings.holdouts / FOLDS))
 
     def fit(part: Graph) -> Embedding:
         trainer = Trainer(part, settings, {name: array.copy() for name, array in base.items()}, device)
-        for epoch in range(further):
-            trainer.epoch(job.seed, settings.epochs + epoch)
+        # The rate falls to zero, which takes the noise of sampled negatives out of the weights.
+        for epoch, pace in enumerate(pairwise(np.linspace(1, 0, further + 1))):
+            trainer.epoch(job.seed, settings.epochs + epoch, pace)
         if part is graph:
             checkpoint.unlink(missing_ok=True)
         return trainer.scorer()

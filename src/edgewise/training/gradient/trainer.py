@@ -76,13 +76,17 @@ class Trainer:
         for name, array in state.items():
             self.tables[name].copy_(torch.as_tensor(array))
 
-    def epoch(self, seed: int, number: int) -> float:
-        """One pass over the examples. Returns their mean loss. It depends on the state and its arguments alone."""
+    def epoch(self, seed: int, number: int, pace: tuple[float, float] = (1, 1)) -> float:
+        """One pass over the examples. Returns their mean loss. It depends on the state and its arguments alone.
+
+        The learning rate moves evenly between the two multiples of `pace`.
+        """
         random = torch.Generator(self.device).manual_seed(int(np.random.default_rng([seed, number]).integers(2**31)))
         loss = torch.zeros((), device=self.device)
-        for batch in self.batches(random):
+        rates = self.settings.learning_rate * np.linspace(*pace, -(-len(self.examples) // self.settings.batch_size))
+        for batch, rate in zip(self.batches(random), rates.tolist(), strict=True):
             batch_loss, rows, gradients, relation_gradients = self.gradients(batch, random)
-            self._update(rows, gradients, relation_gradients)
+            self._update(rows, gradients, relation_gradients, rate)
             loss += batch_loss
         if not (loss.isfinite() and self.tables["entities"].sum().isfinite()):
             raise Diverged("The loss is no longer a number, so training stopped. Lower learning_rate in the recipe.")
@@ -180,9 +184,9 @@ class Trainer:
     def _cubes(self, vectors: Tensor) -> Tensor:
         return _Cubes.apply(vectors, self.geometry.complex)
 
-    def _update(self, rows: Tensor, gradients: Tensor, relation_gradients: Tensor) -> None:
+    def _update(self, rows: Tensor, gradients: Tensor, relation_gradients: Tensor, rate: float) -> None:
         """Entities keep one sum per row, which halves their memory. Relations keep one per number."""
-        tables, rate = self.tables, self.settings.learning_rate
+        tables = self.tables
         tables["entities_sums"].index_add_(
             0, rows, torch.linalg.vector_norm(gradients, dim=1).square_() / gradients.shape[1]
         )
