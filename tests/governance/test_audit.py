@@ -84,3 +84,13 @@ def test_in_a_browser_the_report_needs_nothing_else_and_ids_stay_text(tmp_path):
     assert not page.select("script, link, i, td b")
     assert {image["src"][:15] for image in page.select("img")} == {"data:image/png;"}
     assert graph.digest in page.text
+
+
+@pytest.mark.parametrize("kind", ["fused", "cp"])
+@pytest.mark.parametrize("missing", ["edge", "slot"])
+def test_a_graph_with_every_slot_filled_audits_clean(tmp_path, kind, missing):
+    edges = [(f"d{n}", "approved_by", f"a{n % 3}") for n in range(200)]
+    entities = ([x for edge in edges for x in edge[::2]], ["decision", "agent"] * 200, [""] * 400)
+    model = Model(train_release(graph_of(*edges, entities=entities), kind, observability=0.9, missing=missing))
+    assert model.audit(tmp_path / "audit.html", tmp_path / "audit.parquet")["relations"][0]["documented"] == 200
+    assert model.complete(tmp_path / "edges.csv", top=5)["inferred"]["edges"] == (0 if missing == "slot" else 5)

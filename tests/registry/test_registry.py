@@ -1,3 +1,4 @@
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -5,14 +6,16 @@ from urllib.parse import urlparse
 
 import mlflow
 import pandas as pd
+import psutil
 import pytest
-from making import graph_of
+from making import graph_of, run_json
 
 import edgewise
 from edgewise.errors import BadRelease, Conflict, InvalidInput, NotFound
 from edgewise.registry import promotion, registering
 from edgewise.registry.registering import register
 from edgewise.registry.store import connect, tracking_uri
+from edgewise.serving.launch import free_ports, running
 from edgewise.training.pipeline import train_release
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
@@ -34,11 +37,9 @@ def model_folder(client, name, version):
 
 
 def pyfunc(uri):
-    mlflow.set_tracking_uri(tracking_uri())
-    try:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
         return mlflow.pyfunc.load_model(uri)
-    finally:
-        mlflow.set_tracking_uri(None)
 
 
 def test_a_run_holds_parameters_metrics_plots_and_the_package(champion, client):
@@ -62,6 +63,9 @@ def test_the_pyfunc_answers_as_the_engine_does(champion):
     assert model.metadata.signature.inputs.input_names()[:3] == ["head", "relation", "tail"]
     queries = [QUERY, {"tail": "agent-1", "relation": "approved_by"}, QUERY | {"head": "nobody"}]
     assert model.predict(pd.DataFrame(queries), params={"k": 3}) == engine.call("predict", {"queries": queries, "k": 3})
+    assert model.predict({"queries": queries, "k": 2}) == engine.call("predict", {"queries": queries, "k": 2})
+    with pytest.raises(InvalidInput, match="none of the columns"):
+        model.predict(pd.DataFrame([{"Head": "decision-5"}]))
     for name, query in (("compscore", {"agent": "agent-3"}), ("route", {"zones": ["G1"]})):
         queries = [query | {"contexts": ["context-1", "risk-low"]}]
         assert model.predict(pd.DataFrame(queries)) == engine.call(name, {"queries": queries})
@@ -161,3 +165,32 @@ def test_any_relation_name_can_be_logged(relation):
     edges = [(f"h{n % 40}", relation, f"t{n % 41}") for n in range(300)]
     release = edgewise.train(graph_of(*edges), name="names", model="cp", rank=4, observability=1)
     assert list(release.training["metrics"]["average_precision"]) == [relation]
+
+
+def test_a_shared_mlflow_server_works_as_the_embedded_store_does(trained, tmp_path, monkeypatch):
+    (port,) = free_ports(1)
+    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
+    command += [
+        "--backend-store-uri",
+        f"sqlite:///{tmp_path / 'shared.db'}",
+        "--artifacts-destination",
+        str(tmp_path / "files"),
+    ]
+    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    with running(command, f"http://127.0.0.1:{port}/health", cwd=tmp_path) as server:
+        children = psutil.Process(server.pid).children(recursive=True)
+        try:
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+            monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "home"))
+            edgewise.promote(first := register(trained("cp"), "shared"))
+            assert run_json("calibrate", "shared", "--observability", "approved_by=0.9", "--promote")["version"] == 2
+            monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "elsewhere"))
+            assert pyfunc("models:/shared@champion").predict([QUERY]) == edgewise.load("shared").call(
+                "predict", {"queries": [QUERY]}
+            )
+            assert edgewise.rollback("shared")["version"] == 1
+            assert edgewise.load("shared").predict(**QUERY) == edgewise.Model(first).predict(**QUERY)
+            assert not list(tmp_path.rglob("mlflow.db"))
+        finally:
+            for child in children:
+                child.terminate()

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ RATES = {
     ("cy", "tax"): 0.3,
     ("cy", "law"): 0.1,
 }
-ZONES = {"ana": "HQ.a", "bo": "HQ.b", "cy": "Far", "new": "Far", "<b>x</b>": "Far"}
+ZONES = {"ana": "HQ.a", "bo": "HQ.b", "cy": "Far", "new": "Far", "caller": "", "<b>x</b>": "Far"}
 
 
 @pytest.fixture(scope="module", params=["transe", "rotate"])
@@ -28,9 +30,11 @@ def model(request):
     """Two specialists who are opposites, a weak agent, and two newcomers."""
     random = np.random.default_rng(0)
     work = [*(list(RATES) * 200), *[("<b>x</b>", "tax")] * 25, ("new", "tax")]
-    edges, zones = [], dict(ZONES)
+    edges, zones, turns = [], dict(ZONES), Counter()
     for at, (agent, context) in enumerate(random.permutation(work).tolist()):
-        outcome = "completed_success" if random.random() < RATES.get((agent, context), 0.3) else "failed_critical"
+        turns[agent, context] += 1  # successes are spread evenly, so that the rates hold in any period
+        succeeds = turns[agent, context] * 0.618034 % 1 < RATES.get((agent, context), 0.3)
+        outcome = "completed_success" if succeeds else "failed_critical"
         edges += [
             (f"d{at}", "assigned_to", agent),
             (f"d{at}", "in_context", context),
@@ -45,7 +49,7 @@ def model(request):
 def test_probabilities_recover_skills_that_depend_on_the_context(model):
     for (agent, context), rate in RATES.items():
         result = model.compscore(agent=agent, contexts=[context])
-        assert result["success_probability"] == pytest.approx(rate, abs=0.1)
+        assert result["success_probability"] == pytest.approx(rate, abs=0.06)
         assert result["compscore"] == pytest.approx(
             1 / (1 + np.exp(result["distance"] - model.release.competence.mean))
         )
@@ -77,6 +81,7 @@ def test_routing_ranks_the_zones_agents_and_looks_further_only_if_none_is_good(m
         assert agent["compscore"] == pytest.approx(
             model.compscore(agent=agent["agent"], contexts="law", zone=agent["zone"])["compscore"], abs=1e-5
         )
+    assert "caller" not in [x["agent"] for x in model.route(contexts=["law"], k=100)["agents"]]
     further = model.route(contexts=["law"], zones=["HQ.a"])
     assert [(x["agent"], x["cross_zone"]) for x in further["agents"]] == [("bo", True), ("ana", False)]
     assert further["cross_zone"]

@@ -23,12 +23,15 @@ from edgewise.release.storage import FORMAT, MANIFEST, load_release, read_manife
 
 VERSION_FILE = "version.json"
 OPTIONS = {"k": 0, "include_documented": False, "reasons": False, "threshold": 0.5, "allow_unknown": False}
+_NEEDS = {"score": {"head", "tail"}, "compscore": {"agent"}, "route": {"contexts"}, "predict": set()}
 _TYPES = {bool: "boolean", int: "long", float: "double"}
 SIGNATURE = ModelSignature(
     inputs=Schema(
         [
             *(ColSpec("string", name, required=False) for name in ("head", "relation", "tail", "agent", "zone")),
             *(ColSpec(Array(DataType.string), name, required=False) for name in ("contexts", "zones")),
+            *(ColSpec(AnyType(), name, required=False) for name in ("queries", "triples")),
+            *(ColSpec(_TYPES[type(x)], name, required=False) for name, x in OPTIONS.items()),
         ]
     ),
     outputs=Schema([ColSpec(AnyType(), "release"), ColSpec(AnyType(), "results")]),
@@ -46,27 +49,35 @@ class PyfuncModel:
         self.release = release
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> dict[str, Any]:
-        """One row per item, and the server's reply. `auto` picks the operation by the columns that are filled."""
+        """The server's reply to one row per item, or to a dict that is an HTTP request's body.
+
+        The operation `auto` goes by the fields that the items have.
+        """
         # A k of 0 stands for the operation's own default.
         params = {key: value for key, value in (params or {}).items() if (key, value) != ("k", 0)}
         columns = {name: column.tolist() for name, column in model_input.items()}
-        items = [
-            {
-                name: value if isinstance(value, str) else list(map(str, value))
-                for name, value in zip(columns, row, strict=True)
-                if isinstance(value, str | list | np.ndarray)
-            }
-            for row in zip(*columns.values(), strict=True)
-        ]
+        if not columns:
+            raise InvalidInput(f"The input has none of the columns {', '.join(SIGNATURE.inputs.input_names())}.")
+        params |= {key: columns.pop(key)[0] for key in OPTIONS if len(columns.get(key, ()))}
+        if body := columns.get("queries") or columns.get("triples"):
+            items = list(body[0])
+        else:
+            items = [_item(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
         name = params.get("operation", "auto")
         if name == "auto":
-            needs = {"score": {"head", "tail"}, "compscore": {"agent"}, "route": {"contexts"}, "predict": set()}
-            name = next(name for name, keys in needs.items() if all(keys <= item.keys() for item in items))
+            name = next(name for name, keys in _NEEDS.items() if all(keys <= {*item} for item in items))
+            name = "classify" if name == "predict" and "triples" in columns else name
         if name not in OPERATIONS:
             raise InvalidInput(f"operation must be one of auto, {', '.join(OPERATIONS)}; got {name!r}.")
         operation = OPERATIONS[name]
         options = {key: type(OPTIONS[key])(params[key]) for key in params if key in operation.request.__annotations__}
         return operation(self.release, {operation.items: items, **options})
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    """A row without its empty cells."""
+    filled = {name: value for name, value in row.items() if isinstance(value, str | list | np.ndarray)}
+    return {name: value if isinstance(value, str) else list(map(str, value)) for name, value in filled.items()}
 
 
 def _load_pyfunc(path: str) -> PyfuncModel:

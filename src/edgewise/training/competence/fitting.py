@@ -125,8 +125,12 @@ def fit_competence(
 
 
 def _seats(rows: Rows, table: np.ndarray) -> np.ndarray:
-    """Each agent in each zone where it has worked. One without history sits in its own zone."""
+    """Each agent in each zone where it has worked. One without history sits in its own zone, if it has one.
+
+    So people who only ever opened a ticket are not offered one.
+    """
     idle = np.setdiff1d(np.arange(len(rows.agent_ids)), table[:, 0])
+    idle = idle[np.array(rows.words.zone_names)[rows.words.zones[rows.agent_ids[idle]]] != ""]
     seats, counts = np.unique(
         np.r_[table[:, 1::-1], np.column_stack([rows.words.zones[rows.agent_ids[idle]], idle])],
         axis=0,
