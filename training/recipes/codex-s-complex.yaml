@@ -1,8 +1,8 @@
-dimension: 256
-epochs: 28
-negatives: 768
+dimension: 200
+epochs: 4
+further_epochs: 20
+negatives: 512
 penalty: 0.01
 relation_prediction: 1
-dropout: 0.25
-patience: 10
+dropout: 0.2
 holdouts: 1

@@ -46,7 +46,7 @@ def plan_gradient(kind: str, job: Job, member: bool) -> Plan:
     if settings.loss == "governance":
         logged["lambda_2"] = algebraic_connectivity(graph)
     base, epochs, checkpoint = base_run(Trainer(rest, settings, start, device), held, job)
-    further = math.ceil(epochs * max(0.35, 1.5 * settings.holdouts / FOLDS))
+    further = settings.further_epochs or math.ceil(epochs * max(0.35, 1.5 * settings.holdouts / FOLDS))
 
     def fit(part: Graph) -> Embedding:
         trainer = Trainer(part, settings, {name: array.copy() for name, array in base.items()}, device)

@@ -17,6 +17,7 @@ class GradientSettings:
     kind: str
     dimension: int = 200
     epochs: int = 0
+    further_epochs: int = 0
     patience: int = 3
     holdouts: int = 0
     batch_size: int = 1024
@@ -25,6 +26,7 @@ class GradientSettings:
     self_negative: bool = True
     learning_rate: float = 0.3
     initial_scale: float = 1e-3
+    initial_angle: float = 0.3
     penalty: float = 0.0
     dropout: float = 0.0
     relation_prediction: float = 0.0
@@ -66,6 +68,7 @@ def read_recipe(path: Path) -> dict[str, Any]:
 _RANGES = {
     "dimension": (1, 4096),
     "epochs": (0, 100_000),
+    "further_epochs": (0, 100_000),
     "patience": (1, 100_000),
     "holdouts": (0, 10),
     "batch_size": (1, 2**17),

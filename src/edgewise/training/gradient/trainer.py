@@ -37,7 +37,8 @@ def initial_state(graph: Graph, settings: GradientSettings, seed: int) -> State:
     entities = random.standard_normal((graph.size * (1 + (settings.kind == "cp")), width), np.float32)
     relations = random.standard_normal((2 * graph.relation_count, width), np.float32) * settings.initial_scale
     if settings.kind == "rotate":
-        relations = random.uniform(-0.3, 0.3, (len(relations), settings.dimension)).astype(np.float32)
+        relations = random.uniform(-1, 1, (len(relations), settings.dimension)).astype(np.float32)
+        relations *= settings.initial_angle
     entities *= settings.initial_scale
     sums = {"entities_sums": np.zeros(len(entities), np.float32), "relations_sums": np.zeros_like(relations)}
     return {"entities": entities, "relations": relations, **sums}
