@@ -23,7 +23,7 @@ from edgewise.training.gradient.trainer import Trainer, initial_state
 from edgewise.training.interop import import_release, to_pykeen
 
 TARGET, CPU, NAME = 0.30, torch.device("cpu"), "FB15k-237"
-PEER_CAP = 12  # times our own time
+PEER_CAP = 11  # times our own time
 
 
 def timed(function: Callable, *arguments, **options):

@@ -92,7 +92,7 @@ def load_release(manifest: dict[str, Any], folder: Path, version: int | None) ->
         Calibration.from_json(manifest["calibration"]),
         Holdout(edges, slots, held["triples"], held["ranks"]),
         manifest["training"],
-        lambda: read("restart"),
+        lambda: read("restart") if "restart" in manifest["parts"] else {},
         Competence(record["model"], vocabulary, Weights(**read("competence"))) if record else None,
         manifest["name"],
         version,
@@ -110,13 +110,12 @@ def _contents(release: Release) -> dict[str, bytes]:
         for unit, by_relation in (("edges", holdout.edges), ("slots", holdout.slots))
         for relation, tally in by_relation.items()
     }
-    return {
+    optional = {"competence": release.competence and release.competence.weights._asdict(), "restart": release.restart()}
+    return {f"{name}.safetensors": tensors(arrays) for name, arrays in optional.items() if arrays} | {
         "weights.safetensors": tensors(release.scorer.tensors()),
         "graph.safetensors": tensors(
             {"triples": graph.triples, "times": graph.times} | {key: getattr(words, key) for key in _CODES}
         ),
         "labels.json": orjson.dumps({key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}),
-        "competence.safetensors": tensors(release.competence.weights._asdict() if release.competence else {}),
-        "restart.safetensors": tensors(release.restart()),
         "holdout.safetensors": tensors({"triples": holdout.triples, "ranks": holdout.ranks} | tallies),
     }
