@@ -32,7 +32,7 @@ def test_a_saved_release_answers_as_before(trained, tmp_path, kind):
 def test_a_corrupt_or_newer_release_is_refused(trained, tmp_path, kind):
     for part in save_release(trained(kind), tmp_path).parts.values():
         content = (tmp_path / part.file).read_bytes()
-        (tmp_path / part.file).write_bytes(content[:-1] + b"?")
+        (tmp_path / part.file).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
         with pytest.raises(BadRelease, match=part.file):
             reopened(tmp_path).restart()
         (tmp_path / part.file).write_bytes(content)
