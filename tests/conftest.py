@@ -2,10 +2,13 @@ import os
 from functools import cache
 
 import pytest
+import safetensors.numpy
 from hypothesis import settings
+from making import random_ultra
 
 import edgewise
 from benchmarks.data import DATA
+from edgewise.devices import pick_device
 from edgewise.graph.simulator import simulate
 from edgewise.graph.writers import write_simulation
 from edgewise.training.models import GRADIENT_KINDS
@@ -13,6 +16,12 @@ from edgewise.training.pipeline import train_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pick_device("auto"):
+        pytest.skip("needs a CUDA device")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -21,7 +30,9 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDGEWISE_HOME", str(folder))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.setenv("HF_HUB_CACHE", str(folder / "hub"))
+        for name in ("MLFLOW_TRACKING_URI", "EDGEWISE_DATABASE_URL"):
+            patch.delenv(name, raising=False)
         yield folder
 
 
@@ -45,13 +56,22 @@ def graph_folder(simulation, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(simulation):
+def checkpoint(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ultra") / "random.safetensors"
+    safetensors.numpy.save_file(random_ultra(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained(simulation, checkpoint):
     """A release of each kind, trained on first use."""
     options = {"cp": {"rank": 20}, "fused": {"rank": 20, "competence": "transe"}}
     options |= {
         kind: {"recipe": {"dimension": 16, "epochs": 3, "holdouts": 3, "negatives": 64}} for kind in GRADIENT_KINDS
     }
-    return cache(lambda kind: train_release(simulation.graph, kind, **options.get(kind, {})))
+    options["ultra"] = {"checkpoint": str(checkpoint)}
+    graphs = {"ultra": simulate(200, observability=0.7, seed=1).graph}  # its every query is a pass over the graph
+    return cache(lambda kind: train_release(graphs.get(kind, simulation.graph), kind, **options.get(kind, {})))
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from edgewise.graph.building import build_graph
 from edgewise.graph.policy import Policy
+from edgewise.scorers.ultra.weights import SHAPES
+
+# Code for a torch device runs on CPU tensors everywhere, and on CUDA where there is one.
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 def graph_of(*edges, policy=None, **options):
@@ -20,6 +25,11 @@ def random_graph(seed, entities=30, relations=3, edges=200, **options):
     random = np.random.default_rng(seed)
     rows = random.integers([entities, relations, entities], size=(edges, 3))
     return graph_of(*[(f"e{h}", f"r{r}", f"e{t}") for h, r, t in rows], **options)
+
+
+def random_ultra():
+    random = np.random.default_rng(0)
+    return {name: (random.normal(size=shape) / shape[-1] ** 0.5).astype(np.float32) for name, shape in SHAPES.items()}
 
 
 def edge_set(graph):

@@ -41,6 +41,9 @@ def train(
     members: Sequence[str] = ("cp",),
     recipe: Mapping[str, Any] | PathLike | None = None,
     warm_start: Release | str | None = None,
+    checkpoint: PathLike | None = None,
+    fine_tune: bool | int = False,
+    fallback: str | None = None,
     device: str = "auto",
     seed: int = 0,
 ) -> Release:
@@ -59,6 +62,9 @@ def train(
         members=members,
         recipe=recipe if recipe is None or isinstance(recipe, Mapping) else read_recipe(Path(recipe)),
         warm_start=fetch(warm_start) if isinstance(warm_start, str) else warm_start,
+        checkpoint=None if checkpoint is None else os.fspath(checkpoint),
+        fine_tune=fine_tune,
+        fallback=fallback,
         device=device,
         seed=seed,
     )
@@ -98,7 +104,12 @@ def promote(release: Release | str, *, force: bool = False, reason: str | None =
 
 
 def bakeoff(
-    graph: Graph | PathLike, *, models: Sequence[str] = (), sweep: bool = False, seed: int = 0
+    graph: Graph | PathLike,
+    *,
+    models: Sequence[str] = (),
+    sweep: bool = False,
+    checkpoint: PathLike | None = None,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """Compare the scorers and baselines on one split, and log the result to MLflow.
 
@@ -108,8 +119,9 @@ def bakeoff(
     from edgewise.training.bakeoff import run_bakeoff
     from edgewise.training.sweep import run_sweep
 
-    result = run_bakeoff(graph if isinstance(graph, Graph) else read_graph(graph), models, seed)
-    return log_bakeoff(result | {"sweep": run_sweep(models, seed)} if sweep else result)
+    source = None if checkpoint is None else os.fspath(checkpoint)
+    result = run_bakeoff(graph if isinstance(graph, Graph) else read_graph(graph), models, seed, source)
+    return log_bakeoff(result | {"sweep": run_sweep(models, seed, source)} if sweep else result)
 
 
 def load(ref: str) -> "Model":

@@ -6,12 +6,18 @@ EdgewiseError
 ├── NotFound              no such model, version or route
 │   ├── UnknownEntity
 │   └── UnknownRelation
+├── Unauthenticated       no valid token
+├── Forbidden             a token or a caller that may not do this
+├── Overloaded            too many calls at once
+├── DeadlineExceeded
+├── Refused               a release that failed its promotion gates
+├── NoCheckpoint          ULTRA's weights can't be had
 ├── Conflict              another writer got there first
 ├── Leak                  a held-out edge is in the graph that scores it
 ├── BadRelease            corrupt, foreign or newer-format release
 ├── MissingExtra          a feature whose optional dependencies aren't installed
 ├── Diverged              training whose loss stopped being a number
-└── Unavailable           the registry or the server can't answer now
+└── Unavailable           the registry, the journal or the server can't answer now
 """
 
 import importlib.util
@@ -52,6 +58,30 @@ class UnknownEntity(NotFound):
 
 class UnknownRelation(NotFound):
     code = "unknown_relation"
+
+
+class Unauthenticated(EdgewiseError):
+    code, status = "unauthenticated", 401
+
+
+class Forbidden(EdgewiseError):
+    code, status = "forbidden", 403
+
+
+class Overloaded(EdgewiseError):
+    code, status = "overloaded", 429
+
+
+class DeadlineExceeded(EdgewiseError):
+    code, status = "deadline_exceeded", 504
+
+
+class Refused(EdgewiseError):
+    code, status = "refused", 409
+
+
+class NoCheckpoint(EdgewiseError):
+    code, status = "no_checkpoint", 404
 
 
 class Conflict(EdgewiseError):

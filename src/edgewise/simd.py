@@ -64,6 +64,19 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start loading the cache line at a flat position."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
@@ -88,6 +101,17 @@ def plus(_: Any, left: Any, right: Any) -> Any:
         return builder.fadd(*values)
 
     return _lanes(_lanes, _lanes), generate
+
+
+@intrinsic
+def positive(_: Any, lanes: Any) -> Any:
+    """max(lanes, 0)"""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = ir.Constant(_VECTOR, None)
+        return builder.select(builder.fcmp_ordered(">", values[0], zero), values[0], zero)
+
+    return _lanes(_lanes), generate
 
 
 @intrinsic

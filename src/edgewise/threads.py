@@ -1,15 +1,26 @@
-"""Threads for kernels that release the GIL."""
+"""Threads for kernels that release the GIL, and the deadline that their work stops at."""
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
+from edgewise.errors import DeadlineExceeded
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))  # on the monotonic clock
+
+
+def check_deadline() -> None:
+    if time.monotonic() > deadline.get():
+        raise DeadlineExceeded("The call's deadline passed. Send fewer items, or allow more time.")
 
 
 def thread_count() -> int:
@@ -34,7 +45,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     running: deque[Future[Result]] = deque()
     try:
         for item in items:
-            running.append(_pool(threads).submit(function, item))
+            running.append(_pool(threads).submit(copy_context().run, function, item))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:

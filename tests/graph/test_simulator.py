@@ -45,7 +45,7 @@ def test_slots_follow_the_policy_and_untyped_agents_have_none():
     times = np.where([edge.startswith("d5") for edge in edges], 100.0 * DAY, 0)
     policy = {"approved_by": {"required": ["high"], "closed_by": "ended", "pending_days": 7}}
     graph = graph_of(*edges, times=times, policy=policy)
-    slots, labels = find_slots(graph, graph.vocabulary.relation("approved_by")), graph.vocabulary.labels
+    slots, labels = find_slots(graph, graph.vocabulary.relation("approved_by"), graph.everyone), graph.vocabulary.labels
     assert labels[slots.held].tolist() == ["d1", "d2", "d3", "d4", "d5"]
     assert labels[slots.pending].tolist() == ["d4", "d5"]
     assert labels[slots.empty & slots.required].tolist() == ["d2"]

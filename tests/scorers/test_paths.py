@@ -121,8 +121,7 @@ def test_packed_trees_agree_with_lightgbm():
     _judge(
         forests,
         zero,
-        zero.astype(np.int8),
-        zero,
+        zero.astype(np.uint64),
         np.array([0, len(rows)]),
         np.arange(len(rows), dtype=np.int32),
         rows,

@@ -194,7 +194,7 @@ def test_without_torch_the_error_names_the_extra(monkeypatch):
     assert "train extra" in run_bakeoff(random_graph(0), ["rotate"], 0)["skipped"]["rotate"]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.gpu
 @pytest.mark.parametrize("kind", DEFAULTS)
 def test_cuda_gives_the_cpus_gradients(kind):
     graph, settings = random_graph(0), replace(DEFAULTS[kind], dimension=8, initial_scale=0.5, dropout=0)

@@ -51,8 +51,9 @@ def test_no_rotation_sees_its_held_out_edges():
 
 @pytest.mark.parametrize("kind", PLANNERS)
 @pytest.mark.parametrize("edges", [["a r a"], ["a r b"], ["a r b", "b r c", "c s a"]])
-def test_a_tiny_graph_trains_without_probabilities(kind, edges):
-    release = train_release(graph_of(*edges, policy={"r": {"transitive": True}}), kind, observability=0.7)
+def test_a_tiny_graph_trains_without_probabilities(kind, edges, checkpoint):
+    options = {"checkpoint": str(checkpoint), "fine_tune": True} if kind == "ultra" else {}
+    release = train_release(graph_of(*edges, policy={"r": {"transitive": True}}), kind, observability=0.7, **options)
     assert "too few edges" in release.describe()["relations"]["r"]["no_probability"]
     assert np.isfinite(release.scorer.sweep(0, np.zeros(1, np.int32))).all()
 

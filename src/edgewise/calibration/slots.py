@@ -52,7 +52,7 @@ def slot_evidence(curve: Curve, scores: np.ndarray) -> np.ndarray:
 
 def slot_sizes(graph: Graph, relation: int) -> list[int]:
     """How many settled slots have 1, 2, … edges. A slot that goes missing whole counts as having one."""
-    edges = slot_edges(graph, relation)[~unsettled(graph, relation)]
+    edges = slot_edges(graph, relation, graph.everyone)[~unsettled(graph, relation, graph.everyone)]
     return np.bincount(edges > 0 if graph.rules[relation].missing == "slot" else edges, minlength=2)[1:65].tolist()
 
 

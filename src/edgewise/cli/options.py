@@ -16,6 +16,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 Promote = Annotated[bool, Option("--promote", help="Make the new version the champion.")]
 Reason = Annotated[str | None, Option(help="Why, for the history.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto uses a GPU where there is one.")]
+Checkpoint = Annotated[
+    str | None, Option(metavar="PATH_OR_HUB_ID", help="ULTRA's weights. [default: mgalkin/ultra_3g]")
+]
 DateOrder = Annotated[str | None, Option(metavar="dmy|mdy", help="For dates such as 01/02/2026.")]
 Observabilities = Annotated[
     list[str] | None,

@@ -74,6 +74,8 @@ def print_release(described: dict[str, Any], as_json: bool) -> None:
     else:
         summary = "{model}, calibration {calibration}, {entities:,} entities, {edges:,} edges".format(**described)
         print(f"{ref}{' (champion)' if described.get('promoted') else ''}: {summary}")
+        if reason := described["settings"].get("fallback_reason"):
+            print(f"It is a fallback for ULTRA. {reason}")
         if metrics := described["metrics"]:
             print("Held out: MRR {mrr:.3f}, Hits@10 {hits_at_10:.3f};".format(**metrics), end=" ")
             print("tails alone {tail_mrr:.3f} and {tail_hits_at_10:.3f}".format(**metrics))

@@ -6,7 +6,18 @@ from typing import Annotated
 from typer import Argument, Option
 
 import edgewise
-from edgewise.cli.options import DateOrder, GraphPath, Json, Observabilities, Promote, Ref, Seed, observabilities
+from edgewise.cli.options import (
+    Checkpoint,
+    DateOrder,
+    Device,
+    GraphPath,
+    Json,
+    Observabilities,
+    Promote,
+    Ref,
+    Seed,
+    observabilities,
+)
 from edgewise.cli.output import print_json, print_table
 from edgewise.cli.releases import report_new_release
 
@@ -44,8 +55,7 @@ def train(
     model: Annotated[
         str,
         Option(
-            metavar="KIND",
-            help="fused, cp, paths or closure; with the train extra, transe, rotate, distmult, complex or cp_gradient.",
+            metavar="KIND", help="fused, cp, paths, closure, ultra, transe, rotate, distmult, complex or cp_gradient."
         ),
     ] = "fused",
     observability: Observabilities = None,
@@ -65,7 +75,13 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One such setting. Repeatable.")
     ] = None,
     warm_start: Annotated[str | None, Option(metavar="REF", help="Start a gradient model from this release.")] = None,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where a gradient model trains.")] = "auto",
+    checkpoint: Checkpoint = None,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Fine-tune ULTRA on the graph.")] = False,
+    fine_tune_batches: Annotated[int, Option(min=0, metavar="N", help="Fine-tune for this many batches.")] = 0,
+    fallback: Annotated[
+        str | None, Option(metavar="KIND", help="The embedding model to train if the checkpoint can't be had.")
+    ] = None,
+    device: Device = "auto",
     date_order: DateOrder = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -85,6 +101,9 @@ def train(
         members=member or ("cp",),
         recipe=(read_recipe(recipe) if recipe else {}) | dict(x.partition("=")[::2] for x in settings or ()),
         warm_start=warm_start,
+        checkpoint=checkpoint,
+        fine_tune=fine_tune_batches or fine_tune,
+        fallback=fallback and fallback.lower(),
         device=device,
         seed=seed,
     )
@@ -143,13 +162,18 @@ def bakeoff(
     sweep: Annotated[
         bool, Option("--sweep", help="Also sweep observability from 0.5 to 0.9 on the simulator.")
     ] = False,
+    checkpoint: Checkpoint = None,
     date_order: DateOrder = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Compare every scorer and the baselines on one split, and log it to MLflow."""
     result = edgewise.bakeoff(
-        edgewise.read_graph(graph, date_order=date_order), models=model or (), sweep=sweep, seed=seed
+        edgewise.read_graph(graph, date_order=date_order),
+        models=model or (),
+        sweep=sweep,
+        checkpoint=checkpoint,
+        seed=seed,
     )
     if as_json:
         return print_json(result)

@@ -11,6 +11,7 @@ from edgewise.errors import EdgewiseError, InvalidInput, TooLarge
 from edgewise.governance.gaps import SLOT_THRESHOLD, Predictor, edge_class, slot_class
 from edgewise.governance.reasons import reasons
 from edgewise.graph.graph import edges_of
+from edgewise.graph.slots import find_slots
 from edgewise.scorers.ranking import top
 
 MAX_HINTS = 50  # per request, since finding the nearest id costs more than an answer
@@ -65,7 +66,7 @@ def predict(predictor: Predictor, request: PredictRequest) -> list[Result]:
     include_documented = request.get("include_documented", False)
     for (relation, backward), rows in _grouped(predictor, queries, _asks_for_heads, results).items():
         step = relation + backward * predictor.graph.relation_count
-        for batch in scorer.batches(step, len(rows)):
+        for batch in scorer.batches(step, len(rows), ranked=True):
             anchors = np.array([row[1 + backward] for row in rows[batch]], np.int32)
             found = top(scorer, step, anchors, k, include_documented=include_documented)
             for at, count in enumerate(found.counts.tolist()):
@@ -172,25 +173,25 @@ def _classify_edges(predictor: Predictor, relation: int, rows: list[tuple[int, i
 
 
 def _classify_slots(predictor: Predictor, relation: int, rows: list[tuple[int, int, int]]) -> list[Result]:
-    slots, critical = predictor.slots(relation), predictor.graph.rules[relation].critical
     heads = np.array([row[1] for row in rows], np.int32)
+    slots, critical = find_slots(predictor.graph, relation, heads), predictor.graph.rules[relation].critical
     why = predictor.why_no_slot_probability(relation)
-    empty = np.unique(heads[slots.held[heads] & (slots.edges[heads] == 0) & ~slots.pending[heads]])
+    empty = np.unique(heads[slots.empty])
     chances = (
         {} if why else dict(zip(empty.tolist(), predictor.slot_probabilities(relation, empty).tolist(), strict=True))
     )
     results = []
-    for head in heads.tolist():
+    for at, head in enumerate(heads.tolist()):
         name, probability, note = None, chances.get(head), None
-        if slots.edges[head]:
+        if slots.edges[at]:
             name, probability = "documented", 1.0 if predictor.calibrated(relation) else None
-        elif slots.pending[head]:
+        elif slots.pending[at]:
             name = "pending"
-        elif not slots.held[head]:
+        elif not slots.held[at]:
             name, note = "not_required", "No probability: entities of this kind don't have this relation."
         elif probability is None:
             note = f"No probability: {why}."
         else:
-            name = slot_class(probability, slots.required[head])
+            name = slot_class(probability, slots.required[at])
         results.append(_verdict(name, probability, SLOT_THRESHOLD, critical, note))
     return results

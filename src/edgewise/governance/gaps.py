@@ -8,7 +8,7 @@ from edgewise.calibration.calibration import MAX_PROBABILITY, Calibration
 from edgewise.calibration.slots import SLOT_CANDIDATES
 from edgewise.governance.competence import Competence
 from edgewise.graph.graph import Graph
-from edgewise.graph.slots import Slots, find_slots
+from edgewise.graph.slots import Slots, find_slots, slot_edges
 from edgewise.scorers.ranking import top
 from edgewise.scorers.scorer import Scorer
 
@@ -30,8 +30,9 @@ class Predictor:
         return self.scorer.graph
 
     def slots(self, relation: int) -> Slots:
+        """Those of every entity, for scans."""
         if relation not in self._slots:
-            self._slots[relation] = find_slots(self.graph, relation)
+            self._slots[relation] = find_slots(self.graph, relation, self.graph.everyone)
         return self._slots[relation]
 
     def calibrated(self, relation: int) -> bool:
@@ -49,9 +50,9 @@ class Predictor:
         # No edge of this relation has ever joined such types.
         probabilities[(words.pool(relation).places[tails] | words.pool(words.reverse(relation)).places[heads]) < 0] = 0
         if rule.missing == "slot":
-            probabilities[self.slots(relation).edges[heads] > 0] = 0
+            probabilities[slot_edges(self.graph, relation, heads) > 0] = 0
         if rule.pending_days or rule.closed_by:
-            probabilities[self.slots(relation).pending[heads]] = np.nan
+            probabilities[find_slots(self.graph, relation, heads).pending] = np.nan
         if rule.symmetric and self.scorer.states_mirrors:
             probabilities[self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))] = (
                 MAX_PROBABILITY
@@ -67,7 +68,7 @@ class Predictor:
 
     def slot_probabilities(self, relation: int, heads: np.ndarray) -> np.ndarray:
         """The chance that each of these empty slots was really filled."""
-        batches = self.scorer.batches(relation, len(heads))
+        batches = self.scorer.batches(relation, len(heads), ranked=True)
         scores = [top(self.scorer, relation, heads[batch], SLOT_CANDIDATES).scores for batch in batches]
         chances = self.calibration.relations[relation].slot_probabilities(np.concatenate(scores)) if scores else None
         return np.full(len(heads), np.nan) if chances is None else chances

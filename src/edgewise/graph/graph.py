@@ -11,11 +11,12 @@ from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgewise.errors import UnknownEntity, UnknownRelation, nearest_hint
+from edgewise.graph.adjacency import Adjacency, count_edges
 from edgewise.graph.policy import Policy, Rule, plain_name
 
 MAX_HINTED_ENTITIES = 50_000
@@ -24,15 +25,6 @@ MAX_HINTED_ENTITIES = 50_000
 class Pool(NamedTuple):
     entities: np.ndarray  # ascending entity indices
     places: np.ndarray  # each entity's place among them, or -1
-
-
-class Adjacency(NamedTuple):
-    """Both directions of every edge, ordered by entity, step and time."""
-
-    offsets: np.ndarray  # (entities + 1,)
-    steps: np.ndarray
-    others: np.ndarray
-    times: np.ndarray  # NaN where an edge has none; those come last
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +38,7 @@ class Vocabulary:
     zones: np.ndarray  # per entity, an index into zone_names; "" is no zone
     zone_names: Sequence[str]
     step_types: np.ndarray  # (2R, types): the types seen at each step's far end
-    _pools: dict[bytes | int, Pool] = field(default_factory=dict, repr=False)  # by types, and by step
+    _pools: dict[int, Pool] = field(default_factory=dict, repr=False)  # by pool id
 
     @cached_property
     def entity_index(self) -> dict[str, int]:
@@ -59,11 +51,11 @@ class Vocabulary:
 
     @cached_property
     def entity_hashes(self) -> np.ndarray:
-        return _hashes(self.entities)
+        return label_hashes(self.entities)
 
     @cached_property
     def relation_hashes(self) -> np.ndarray:
-        return _hashes([plain_name(relation) for relation in self.relations])
+        return label_hashes([plain_name(relation) for relation in self.relations])
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -116,17 +108,19 @@ class Vocabulary:
     def reverse(self, step: int) -> int:
         return (step + len(self.relations)) % (2 * len(self.relations))
 
+    @cached_property
+    def pool_ids(self) -> list[int]:
+        """Per step, the first step that ends in the same types. Such steps share one pool."""
+        firsts: dict[bytes, int] = {}
+        return [firsts.setdefault(types.tobytes(), step) for step, types in enumerate(self.step_types)]
+
     def pool(self, step: int) -> Pool:
-        """Steps that end in the same types share one pool object."""
-        if step not in self._pools:
-            key = self.step_types[step].tobytes()
-            if key not in self._pools:
-                entities = np.flatnonzero(self.step_types[step][self.types]).astype(np.int32)
-                places = np.full(len(self.entities), -1, np.int32)
-                places[entities] = np.arange(len(entities))
-                self._pools.setdefault(key, Pool(entities, places))
-            self._pools[step] = self._pools[key]
-        return self._pools[step]
+        if (key := self.pool_ids[step]) not in self._pools:
+            entities = np.flatnonzero(self.step_types[step][self.types]).astype(np.int32)
+            places = np.full(len(self.entities), -1, np.int32)
+            places[entities] = np.arange(len(entities))
+            self._pools[key] = Pool(entities, places)
+        return self._pools[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +130,7 @@ class Provenance:
     corpus: str | None = None
     documents: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by entity label
     evidenced: Mapping[str, int] = field(default_factory=dict)  # edges that cite a mention, by relation
+    confirmed: Sequence[Sequence[str]] = ()  # edges that only a reviewer's verdict documents
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +142,8 @@ class Graph:
     times: np.ndarray  # (edges,) seconds since 1970, or NaN
     policy: Policy = field(default_factory=Policy)
     provenance: Provenance = field(default_factory=Provenance)
+    origin: "Graph | None" = None  # the graph as it was trained on, if this one has changed since
+    rejected: dict[tuple[int, int], frozenset[int]] = field(default_factory=dict)  # answers, by step and anchor
 
     def __repr__(self) -> str:
         return f"Graph({self.size:,} entities, {self.relation_count:,} relations, {len(self.triples):,} edges)"
@@ -167,9 +164,23 @@ class Graph:
     def symmetric(self) -> np.ndarray:
         return np.array([rule.symmetric for rule in self.rules])
 
+    @property
+    def base(self) -> "Graph":
+        """Where statistics that a model was fitted with come from."""
+        return self.origin or self
+
+    @property
+    def everyone(self) -> np.ndarray:
+        return np.arange(self.size, dtype=np.int32)
+
     @cached_property
+    def latest(self) -> float:
+        """The latest time of any edge, or NaN."""
+        return float(np.fmax.reduce(self.times, initial=np.nan))
+
+    @property
     def timed(self) -> bool:
-        return bool(np.isfinite(self.times).any())
+        return not np.isnan(self.latest)
 
     @cached_property
     def digest(self) -> str:
@@ -198,16 +209,32 @@ class Graph:
         shuffle = mix(anchors.astype(np.uint64) << np.uint64(32) | others.astype(np.uint64))
         order = np.lexsort((shuffle, times, anchors.astype(np.int64) * 2 * self.relation_count + steps))
         offsets = np.r_[0, np.cumsum(np.bincount(anchors, minlength=self.size))]
-        return Adjacency(offsets, steps[order], others[order], times[order])
+        return Adjacency(offsets[:-1], offsets[1:], steps[order], others[order], times[order])
 
     def span(self, relation: int) -> slice:
         """Where the relation's edges lie in `triples`."""
         return slice(self._starts[relation], self._starts[relation + 1])
 
-    def degrees(self, step: int) -> np.ndarray:
-        """How many edges each entity has along a step."""
+    def degrees(self, step: int, entities: np.ndarray | None = None) -> np.ndarray:
+        """How many edges each entity, or each of those given, has along a step."""
+        if entities is not None:
+            return count_edges(self.adjacency, entities, step)
         side = 0 if step < self.relation_count else 2
         return np.bincount(self.triples[self.span(step % self.relation_count), side], minlength=self.size)
+
+    @cached_property
+    def _companions(self) -> dict[int, list[int]]:
+        return {}
+
+    def companions(self, relation: int) -> list[int]:
+        """The relations that this one's heads commonly have, itself included."""
+        if relation not in self._companions:
+            heads, relations = self.triples[:, 0], self.triples[:, 1]
+            filled = self.degrees(relation) > 0
+            first = (np.diff(heads, prepend=-1) != 0) | (np.diff(relations, prepend=-1) != 0)
+            shared = np.bincount(relations[first], filled[heads[first]], self.relation_count)
+            self._companions[relation] = np.flatnonzero(shared >= max(1, 0.05 * filled.sum())).tolist()
+        return self._companions[relation]
 
     def lists(self, triples: np.ndarray) -> np.ndarray:
         """Which triples are edges, in the direction given."""
@@ -247,12 +274,12 @@ def edges_of(step: int, anchors: np.ndarray | int, others: np.ndarray, relation_
     return triples
 
 
-def mix(values: np.ndarray) -> np.ndarray:
+def mix(values: Any) -> Any:
     """The SplitMix64 finaliser: well-spread bits from any 64-bit integers."""
     values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return values ^ values >> np.uint64(31)
 
 
-def _hashes(labels: Sequence[str]) -> np.ndarray:
+def label_hashes(labels: Sequence[str]) -> np.ndarray:
     return np.frombuffer(b"".join(hashlib.blake2b(x.encode(), digest_size=8).digest() for x in labels), "<u8")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from edgewise.graph.graph import Adjacency, Graph
+from edgewise.graph.adjacency import Adjacency, bisect, segment
+from edgewise.graph.graph import Graph
 from edgewise.kernels import inner, kernel
-from edgewise.scorers.ranking import bisect, segment
 from edgewise.scorers.walks import MAX_MIDDLE_FAN, between, nearness, window
 
 MAX_PATHS_PER_PAIR = 2000
@@ -45,7 +45,7 @@ def _finish(
     while link and count < limit:
         at = base + link - 1
         step = (adjacency.steps[at] + relations) % (2 * relations)
-        start, stop = segment(adjacency.offsets, adjacency.steps, entity, step)
+        start, stop = segment(adjacency, entity, step)
         paths[count, 0], paths[count, 4], paths[count, 5] = pair, first_via, second_via
         paths[count, 1], paths[count, 2], paths[count, 3] = first, second, -1
         paths[count, 1 + (first >= 0) + (second >= 0)] = step
@@ -59,15 +59,15 @@ def _finish(
 def _connect(
     adjacency: Adjacency, relations: int, anchors: ndarray, targets: ndarray, first_fan: int
 ) -> tuple[ndarray, ndarray]:
-    offsets, steps, others, times = adjacency
+    starts, stops, steps, others, times = adjacency
     capacity = len(anchors) * MAX_PATHS_PER_PAIR
     paths, values = np.empty((capacity, 6), np.int32), np.empty((capacity, 2))
     # The target's edges, as one linked list per neighbour.
-    latest = np.zeros(len(offsets), np.int32)
+    latest = np.zeros(len(starts), np.int32)
     count = 0
     for pair in range(len(anchors)):
         anchor, target = anchors[pair], targets[pair]
-        base, degree = offsets[target], offsets[target + 1] - offsets[target]
+        base, degree = starts[target], stops[target] - starts[target]
         earlier = np.empty(degree, np.int32)
         for at in range(degree):
             earlier[at], latest[others[base + at]] = latest[others[base + at]], at + 1
@@ -75,9 +75,9 @@ def _connect(
         count = _finish(adjacency, relations, links, (pair, -1, -1, -1, -1), (1.0, np.nan, 0.0), out, count, anchor)
         # Short paths go first, so that the cap cuts only the longest.
         for length in range(2, 4):
-            cursor = offsets[anchor]
-            while cursor < offsets[anchor + 1]:
-                first, end = (np.int64(steps[cursor]), bisect(steps, cursor, offsets[anchor + 1], steps[cursor] + 1))
+            cursor = starts[anchor]
+            while cursor < stops[anchor]:
+                first, end = (np.int64(steps[cursor]), bisect(steps, cursor, stops[anchor], steps[cursor] + 1))
                 start, stop = window(times, cursor, end, np.nan, first_fan if length == 3 else end - cursor)
                 cursor = end
                 for at in range(start, stop):
@@ -88,12 +88,9 @@ def _connect(
                         path: tuple[Any, ...] = (pair, first, -1, via, -1)
                         count = _finish(adjacency, relations, links, path, (weight, time, 0.0), out, count, via)
                         continue
-                    onward = offsets[via]
-                    while onward < offsets[via + 1]:
-                        second, end = (
-                            np.int64(steps[onward]),
-                            bisect(steps, onward, offsets[via + 1], steps[onward] + 1),
-                        )
+                    onward = starts[via]
+                    while onward < stops[via]:
+                        second, end = (np.int64(steps[onward]), bisect(steps, onward, stops[via], steps[onward] + 1))
                         low, high = window(times, onward, end, time, MAX_MIDDLE_FAN)
                         onward, closeness = end, 0.0
                         for middle in range(low, high):

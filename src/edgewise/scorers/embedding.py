@@ -1,17 +1,22 @@
 """Embedding models: a query vector against an entity table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from edgewise.arrays import owned
+from edgewise.scorers.folding import due, gram, solve_row
 from edgewise.scorers.geometry import GEOMETRIES
+from edgewise.scorers.ranking import Exclusions
 from edgewise.scorers.scans import Table, pair_scores
 from edgewise.scorers.scorer import Scorer
 
+DEVICE_BATCH, DEVICE_CELLS = 1024, 2**28
+LENGTH_SAMPLE = 4096
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Embedding(Scorer):
     """`relations` has a row per step if inverse relations were learnt, and otherwise a row per relation."""
 
@@ -19,18 +24,29 @@ class Embedding(Scorer):
     entities: np.ndarray  # (entities, width)
     relations: np.ndarray
     tails: np.ndarray | None = None  # CP's second table, which stands for entities as tails
-    _tables: dict[tuple[int, int], Table] = field(default_factory=dict, repr=False)
+    als: np.ndarray | None = None  # α and λ, if it was fitted by alternating least squares
+    _tables: dict[tuple[bool, int], Any] = field(default_factory=dict, repr=False)  # by side and pool id
+    _trained: Any = field(default=None, repr=False)  # what fold-in takes from the tables as they were trained
 
     def sweep(self, step: int, anchors: np.ndarray) -> np.ndarray:
         return self._table(step).scan(self._queries(step, anchors))
 
-    def contenders(self, step: int, anchors: np.ndarray, k: int, exclude: Callable[[np.ndarray], None]) -> np.ndarray:
+    def contenders(
+        self, step: int, anchors: np.ndarray, k: int, exclusions: Exclusions
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         table = self._table(step)
+        if self.device:
+            return table.contenders(self._queries(step, anchors), k, exclusions.cells())
         if not table.prefers_bounds(len(anchors)):
-            return super().contenders(step, anchors, k, exclude)
+            return super().contenders(step, anchors, k, exclusions)
         queries = self._queries(step, anchors)
-        exclude(bounds := table.bounds(queries))
-        return table.rescore(queries, bounds, k)
+        exclusions.strike(bounds := table.bounds(queries))
+        return table.rescore(queries, bounds, k), None
+
+    def ranked_at_once(self, step: int) -> int:
+        if not self.device:
+            return super().ranked_at_once(step)
+        return min(DEVICE_BATCH, max(1, DEVICE_CELLS // self.cells(step)))
 
     def score(self, step: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
         return pair_scores(self._queries(step, anchors), self._ends(step)[1], others, GEOMETRIES[self.kind].norm)
@@ -45,13 +61,71 @@ class Embedding(Scorer):
         relation = relation if step < len(self.relations) else geometry.undo(np, relation)
         return geometry.query(np, self._ends(step)[0][anchors], relation)
 
-    def _table(self, step: int) -> Table:
-        vectors, pool = self._ends(step)[1], self.graph.vocabulary.pool(step).entities
-        if (key := (id(vectors), id(pool))) not in self._tables:
-            one_block = pool[-1] - pool[0] == len(pool) - 1
-            rows = vectors[pool[0] : pool[-1] + 1] if one_block else vectors[pool]
-            self._tables[key] = Table(rows, GEOMETRIES[self.kind].norm)
+    def _table(self, step: int) -> Any:
+        vectors, words = self._ends(step)[1], self.graph.vocabulary
+        if (key := (vectors is self.tails, words.pool_ids[step])) not in self._tables:
+            pool, norm = words.pool(step).entities, GEOMETRIES[self.kind].norm
+            rows = vectors[pool[0] : pool[-1] + 1] if pool[-1] - pool[0] == len(pool) - 1 else vectors[pool]
+            if self.device:
+                from edgewise.scorers.device_scans import DeviceTable
+
+                self._tables[key] = DeviceTable(rows, norm, self.device)
+            else:
+                self._tables[key] = Table(rows, norm)
         return self._tables[key]
+
+    def _grow(self) -> None:
+        """A new entity starts at zero."""
+        if self._trained is None:
+            tables = (self.entities, self._ends(0)[1])
+            if self.als is None:
+                self._trained = [np.linalg.norm(x[:: 1 + len(x) // LENGTH_SAMPLE], axis=1).mean() for x in tables]
+            else:
+                self._trained = [gram(x, self.relations, self.als[1]) for x in tables[::-1]]
+        self.entities = owned(self.entities, self.graph.size)
+        self.tails = None if self.tails is None else owned(self.tails, self.graph.size)
+
+    def fold_in(self, head: int, tail: int) -> None:
+        self._grow()
+        starts, stops, steps, others, _ = self.graph.adjacency
+        for side, entity in enumerate((head, tail)):
+            run = slice(starts[entity], stops[entity])
+            if self.als is not None:
+                middle = run.start + steps[run].searchsorted(self.graph.relation_count)
+                run = slice(middle, run.stop) if side else slice(run.start, middle)
+            if not due(int(run.stop - run.start)):
+                continue
+            if self.als is not None:
+                own, far = self._ends(side * len(self.relations))
+                products = far[others[run]] * self.relations[steps[run] - side * len(self.relations)]
+                own[entity] = solve_row(products, self._trained[side], float(self.als[0]))
+            elif entity >= self.graph.base.size:
+                self._place(entity, steps[run], others[run])
+
+    def _place(self, entity: int, steps: np.ndarray, others: np.ndarray) -> None:
+        """Put a new entity where its neighbours expect it: at the mean of their queries, for a distance.
+
+        A product gives only a direction, so the row takes a usual length.
+        """
+        geometry, count, tables = GEOMETRIES[self.kind], len(self.relations), [self.entities, self.tails]
+        sums = np.zeros((2, self.entities.shape[1]))
+        for step in np.unique(steps).tolist():
+            back, along = self.graph.vocabulary.reverse(step), others[steps == step]
+            sums[int(self._ends(back)[1] is self.tails)] += self._queries(back, along).sum(axis=0)
+            if self.tails is not None and count > self.graph.relation_count:
+                sums[0] += (self.relations[step] * self.tails[along]).sum(axis=0)
+        for table, row, length in zip(tables, sums, self._trained, strict=True):
+            if table is not None:
+                table[entity] = row * (
+                    1 / max(1, len(steps)) if geometry.norm else length / (np.linalg.norm(row) + 1e-30)
+                )
+
+    def refresh(self, entities: np.ndarray) -> None:
+        self._grow()
+        for (as_tails, step), table in self._tables.items():
+            pool, vectors = self.graph.vocabulary.pool(step), self.tails if as_tails else self.entities
+            if vectors is not None and len(inside := entities[pool.places[entities] >= 0]):
+                table.put(len(pool.entities), pool.places[inside], vectors[inside])
 
     def components(self, count: int = 5) -> list[dict[str, Any]]:
         """Each of CP's components as a pattern: its leading heads, relations and tails, strongest component first."""

@@ -4,16 +4,19 @@ Besides the walk's measures, it looks at *peers*: entities that the walk passed 
 their own. A peer counts by how much of its neighbourhood it shares with the anchor, and how near it is in time.
 """
 
+import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from edgewise.graph.graph import Adjacency, Graph
-from edgewise.graph.slots import DAY, first_times
+from edgewise.graph.adjacency import Adjacency, bisect, first_times, segment
+from edgewise.graph.graph import Graph
+from edgewise.graph.slots import DAY
 from edgewise.kernels import inner, kernel
 from edgewise.scorers.paths import score_walk
-from edgewise.scorers.ranking import bisect, fill_answers, segment, select
+from edgewise.scorers.ranking import fill_answers, select
 from edgewise.scorers.walks import Walk, between, forget, new_walk, walk_patterns
 
 MEMBER_PICKS = 6
@@ -60,16 +63,20 @@ class Shortlist(NamedTuple):
     dropped: ndarray  # (queries, 2): candidates that a path reached but the list left out, and edges not followed
 
 
-def entity_traits(graph: Graph) -> Traits:
-    words = graph.vocabulary
-    prefixes: dict[tuple[str, ...], int] = {}
-    zones = np.full((len(words.zone_names), ZONE_LEVELS), -1, np.int32)
-    for zone, name in enumerate(words.zone_names):
-        parts = tuple(filter(None, name.replace("/", ".").split(".")))
-        for level in range(min(len(parts), ZONE_LEVELS)):
-            zones[zone, level] = prefixes.setdefault(parts[: level + 1], len(prefixes))
-    rarity = np.log((2 + graph.size) / (1 + np.diff(graph.adjacency.offsets).clip(max=graph.size)), dtype=np.float32)
-    return Traits(rarity, first_times(graph), zones[words.zones])
+def entity_traits(graph: Graph, entities: ndarray) -> Traits:
+    words, size = graph.vocabulary, graph.base.size
+    distinct, rows = np.unique(words.zones[entities], return_inverse=True)
+    zones = np.array([_zone_prefixes(words.zone_names[zone]) for zone in distinct.tolist()], np.int32)
+    degrees = graph.adjacency.stops[entities] - graph.adjacency.starts[entities]
+    rarity = np.log((2 + size) / (1 + degrees.clip(max=size)), dtype=np.float32)
+    return Traits(rarity, first_times(graph.adjacency, entities), zones.reshape(-1, ZONE_LEVELS)[rows])
+
+
+@lru_cache(maxsize=2**16)
+def _zone_prefixes(zone: str) -> list[int]:
+    parts = list(filter(None, zone.replace("/", ".").split(".")))[:ZONE_LEVELS]
+    ids = [zlib.crc32(".".join(parts[: level + 1]).encode()) >> 1 for level in range(len(parts))]
+    return ids + [-1] * (ZONE_LEVELS - len(ids))
 
 
 @inner
@@ -115,14 +122,14 @@ def _describe_peers(
     rows: ndarray,
     sums: ndarray,
 ) -> None:
-    offsets, steps, others, _ = adjacency
+    starts, stops, steps, others, _ = adjacency
     anchor = walk.entities[0, 0]
     for view in range(VIEWS):
         sums[view, 0] = sums[view, 1] = sums[view, 2] = 0
     for index in range(peers):
         peer, gap = walk.peers[index], walk.peer_gaps[index]
         shared = rarity = 0.0
-        for at in range(offsets[peer], min(offsets[peer + 1], offsets[peer] + MAX_COMPARED_EDGES)):
+        for at in range(starts[peer], min(stops[peer], starts[peer] + MAX_COMPARED_EDGES)):
             if steps[at] != query.step:
                 rarity += traits.rarity[others[at]]
                 if links[others[at]] & _bit(steps[at]):
@@ -131,7 +138,7 @@ def _describe_peers(
         zone = ZONE_RARITY * (traits.zones[anchor, 0] >= 0)
         shared += zone * _same_zone(traits.zones, anchor, peer)
         likeness = min(1.0, 2 * shared / (own_rarity + rarity + 2 * zone + 1e-9))
-        start, stop = segment(offsets, steps, peer, query.step)
+        start, stop = segment(adjacency, peer, query.step)
         count, stop = stop - start, min(stop, start + MAX_COMPARED_EDGES)
         agrees = False
         for at in range(start, stop):
@@ -161,11 +168,11 @@ def _describe_peers(
 def _describe_pair(
     adjacency: Adjacency, traits: Traits, query: Query, anchor: int, candidate: int, links: ndarray, row: ndarray
 ) -> None:
-    offsets, steps, others, times = adjacency
-    start, stop = segment(offsets, steps, candidate, query.reverse)
-    row[ANSWERED], row[DEGREE] = stop - start, offsets[candidate + 1] - offsets[candidate]
+    starts, stops, _, others, times = adjacency
+    start, stop = segment(adjacency, candidate, query.reverse)
+    row[ANSWERED], row[DEGREE] = stop - start, stops[candidate] - starts[candidate]
     row[DIRECT_LINK] = -1 if candidate == anchor else links[candidate]
-    for at in range(offsets[candidate], min(offsets[candidate + 1], offsets[candidate] + MAX_COMPARED_EDGES)):
+    for at in range(starts[candidate], min(stops[candidate], starts[candidate] + MAX_COMPARED_EDGES)):
         if links[others[at]]:
             row[SHARED_NEIGHBOURS] += traits.rarity[others[at]]
     if traits.zones[anchor, 0] < 0 or traits.zones[candidate, 0] < 0:
@@ -205,16 +212,16 @@ def shortlist(
     members: ndarray,
 ) -> Shortlist:
     """`model` is the paths scorer's patterns, order, weights and prior. `members` is (members, queries, pool)."""
-    offsets, steps, others, _ = adjacency
+    starts, stops, steps, others, _ = adjacency
     patterns, order, weights, prior = model
     step, mirror, picks = query.step, query.mirror, min(MEMBER_PICKS, len(pool))
     most = 0
     for anchor in anchors:
-        start, stop = segment(offsets, steps, anchor, step)
+        start, stop = segment(adjacency, anchor, step)
         most += shortlist_width(query, stop - start, len(pool)) + picks * len(members)
     walk = new_walk(len(pool), len(patterns))
     measured = MEMBERS + PER_MEMBER * len(members)
-    starts, dropped = np.zeros(len(anchors) + 1, np.int64), np.zeros((len(anchors), 2), np.int64)
+    firsts, dropped = np.zeros(len(anchors) + 1, np.int64), np.zeros((len(anchors), 2), np.int64)
     chosen, features = (np.empty(most, np.int32), np.zeros((most, measured + walk.measures.shape[1]), np.float32))
     path_scores = np.empty((len(anchors), len(pool)), np.float32)
     links, listed = np.zeros(len(places), np.int32), np.zeros(len(pool), np.int32)
@@ -222,11 +229,11 @@ def shortlist(
     sums = np.zeros((VIEWS, 3), np.float64)
 
     for index in range(len(anchors)):
-        anchor, scores, first = anchors[index], path_scores[index], starts[index]
+        anchor, scores, first = anchors[index], path_scores[index], firsts[index]
         count, peers = walk_patterns(adjacency, patterns, order, places, step, anchor, walk)
         score_walk(walk, count, weights, prior, True, scores)
-        fill_answers(offsets, steps, others, places, step, mirror, anchor, scores, -np.inf)
-        start, stop = segment(offsets, steps, anchor, step)
+        fill_answers(adjacency, places, step, mirror, anchor, scores)
+        start, stop = segment(adjacency, anchor, step)
         answers, rows, picked = stop - start, features[first:], chosen[first:]
 
         size = select(scores, shortlist_width(query, answers, len(pool)), -np.inf, picked, leading)
@@ -236,7 +243,7 @@ def shortlist(
             mass += 1 / (1 + np.exp(-leading[row]))
         for member in range(len(members)):
             sweep, column = members[member, index], MEMBERS + PER_MEMBER * member
-            fill_answers(offsets, steps, others, places, step, mirror, anchor, sweep, -np.inf)
+            fill_answers(adjacency, places, step, mirror, anchor, sweep)
             for rank in range(select(sweep, picks, -np.inf, leaders, leading)):
                 if listed[leaders[rank]] == 0:
                     picked[size] = leaders[rank]
@@ -245,9 +252,9 @@ def shortlist(
                 rows[listed[leaders[rank]] - 1, column + 1] = picks - rank
 
         own_rarity = 0.0
-        for at in range(offsets[anchor], offsets[anchor + 1]):
+        for at in range(starts[anchor], stops[anchor]):
             links[others[at]] |= _bit(steps[at])
-            if steps[at] != step and at < offsets[anchor] + MAX_COMPARED_EDGES:
+            if steps[at] != step and at < starts[anchor] + MAX_COMPARED_EDGES:
                 own_rarity += traits.rarity[others[at]]
         for member in range(len(members)):
             sweep, column, highest = (members[member, index], MEMBERS + PER_MEMBER * member, np.float32(-np.inf))
@@ -260,7 +267,7 @@ def shortlist(
             rows[row, PATHS_SCORE], rows[row, PATHS_BEHIND] = scores[place], top_score - scores[place]
             rows[row, PATHS_RANK], rows[row, PATHS_MASS] = row if row < by_paths else -1, mass
             rows[row, STEP], rows[row, STEP_FAN], rows[row, SLOT_EDGES] = step, query.fan, answers
-            rows[row, ANCHOR_DEGREE] = offsets[anchor + 1] - offsets[anchor]
+            rows[row, ANCHOR_DEGREE] = stops[anchor] - starts[anchor]
             _describe_pair(adjacency, traits, query, anchor, pool[place], links, rows[row])
             for column in range(walk.measures.shape[1] if walk.rows[place] else 0):
                 rows[row, measured + column] = walk.measures[walk.rows[place] - 1, column]
@@ -268,7 +275,7 @@ def shortlist(
             adjacency, traits, query, walk, peers, links, own_rarity, answers, places, listed, rows[:size], sums
         )
 
-        for at in range(offsets[anchor], offsets[anchor + 1]):
+        for at in range(starts[anchor], stops[anchor]):
             links[others[at]] = 0
         for row in range(count):
             dropped[index, 0] += listed[walk.reached[row]] == 0 and scores[walk.reached[row]] > -np.inf
@@ -276,5 +283,5 @@ def shortlist(
         for row in range(size):
             listed[picked[row]] = 0
         forget(walk, count)
-        starts[index + 1] = first + size
-    return Shortlist(starts, chosen[: starts[-1]], features[: starts[-1]], path_scores, dropped)
+        firsts[index + 1] = first + size
+    return Shortlist(firsts, chosen[: firsts[-1]], features[: firsts[-1]], path_scores, dropped)

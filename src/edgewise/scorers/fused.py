@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
+from edgewise.arrays import with_rows
 from edgewise.kernels import kernel
 from edgewise.scorers.features import MEMBERS, PATHS_SCORE, Query, Shortlist, Traits, entity_traits, shortlist
 from edgewise.scorers.forest import Forests, add_forest
@@ -20,7 +21,7 @@ RARE_PAIRS = 2_000_000
 DOCUMENTED, LIMIT, UNLISTED = 30.0, 19.0, -40.0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fused(Scorer):
     """Each anchor belongs to a group, and is judged by trees that never saw that group's edges as examples."""
 
@@ -41,15 +42,29 @@ class Fused(Scorer):
 
     @cached_property
     def _traits(self) -> Traits:
-        return entity_traits(self.graph)
+        return entity_traits(self.graph, self.graph.everyone)
 
-    @cached_property
-    def groups(self) -> ndarray:
-        return (self.graph.vocabulary.entity_hashes % np.uint64(self.routes.shape[1])).astype(np.int8)
+    @property
+    def slow(self) -> bool:
+        return any(member.slow for member in self.members)
+
+    def groups(self, anchors: ndarray) -> ndarray:
+        return self.graph.vocabulary.entity_hashes[anchors] % np.uint64(self.routes.shape[1])
+
+    def fold_in(self, head: int, tail: int) -> None:
+        for member in self.members:
+            member.fold_in(head, tail)
+
+    def refresh(self, entities: ndarray) -> None:
+        for part in (self.paths, *self.members):
+            part.refresh(entities)
+        if "_traits" in vars(self):
+            columns = zip(self._traits, entity_traits(self.graph, entities), strict=True)
+            self._traits = Traits(*(with_rows(old, self.graph.size, entities, new) for old, new in columns))
 
     def query(self, step: int) -> Query:
         if step not in self._queries:
-            words, degrees = self.graph.vocabulary, self.graph.degrees(step)
+            words, degrees = self.graph.base.vocabulary, self.graph.base.degrees(step)
             reverse = words.reverse(step)
             rare = degrees.sum() < RARE_EDGES
             width = max(WIDTH, RARE_PAIRS // len(words.pool(reverse).entities)) if rare else WIDTH
@@ -70,7 +85,7 @@ class Fused(Scorer):
 
     def sweep(self, step: int, anchors: ndarray) -> ndarray:
         listed = self.shortlist(step, anchors)
-        return _judge(self.forests, self.routes[step], self.groups, anchors, *listed[:4])
+        return _judge(self.forests, self.routes[step], self.groups(anchors), *listed[:4])
 
     def cells(self, step: int) -> int:
         pool = super().cells(step)
@@ -87,20 +102,19 @@ def _judge(
     forests: Forests,
     routes: ndarray,
     groups: ndarray,
-    anchors: ndarray,
     starts: ndarray,
     places: ndarray,
     features: ndarray,
     scores: ndarray,
 ) -> ndarray:
     logits = np.empty(len(features), np.float32)
-    for query in range(len(anchors)):
+    for query in range(len(groups)):
         start, stop, row = starts[query], starts[query + 1], scores[query]
         for place in range(len(row)):
             row[place] = DOCUMENTED if row[place] == -np.inf else UNLISTED + min(LIMIT, max(-LIMIT, row[place]))
         for at in range(start, stop):
             logits[at] = features[at, PATHS_SCORE]
-        forest = routes[groups[anchors[query]]]
+        forest = routes[groups[query]]
         if forest >= 0:
             add_forest(forests, forest, features[start:stop], logits[start:stop])
         for at in range(start, stop):

@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
-from edgewise.graph.graph import Adjacency, Graph
+from edgewise.arrays import with_rows
+from edgewise.graph.adjacency import Adjacency
+from edgewise.graph.graph import Graph
 from edgewise.kernels import inner, kernel
 from edgewise.scorers.ranking import strike
 from edgewise.scorers.scorer import Scorer
 from edgewise.scorers.walks import MAX_LENGTH, MEASURES, SHARE, Walk, forget, new_walk, walk_patterns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Paths(Scorer):
     """A logistic model per step, over the fourth roots of each pattern's measures and the candidate's degree."""
 
@@ -28,16 +30,26 @@ class Paths(Scorer):
     def orders(self) -> ndarray:
         return np.lexsort(self.patterns.transpose(2, 0, 1)[::-1])
 
-    def popularity(self, step: int) -> ndarray:
+    def popularity(self, step: int, candidates: ndarray) -> ndarray:
         """log(1 + how often each candidate is this step's answer)"""
-        words = self.graph.vocabulary
-        return np.log1p(self.graph.degrees(words.reverse(step))[words.pool(step).entities], dtype=np.float32)
+        return np.log1p(self.graph.degrees(self.graph.vocabulary.reverse(step), candidates), dtype=np.float32)
 
     def prior(self, step: int) -> ndarray:
         """Each candidate's score where no path reaches it."""
         if step not in self._priors:
-            self._priors[step] = self.popularity(step) * self.weights[step, -2] + self.weights[step, -1]
+            self._priors[step] = self._prior_of(step, self.graph.vocabulary.pool(step).entities)
         return self._priors[step]
+
+    def _prior_of(self, step: int, candidates: ndarray) -> ndarray:
+        return self.popularity(step, candidates) * self.weights[step, -2] + self.weights[step, -1]
+
+    def refresh(self, entities: ndarray) -> None:
+        for step, prior in self._priors.items():
+            pool = self.graph.vocabulary.pool(step)
+            if len(inside := entities[pool.places[entities] >= 0]):
+                self._priors[step] = with_rows(
+                    prior, len(pool.entities), pool.places[inside], self._prior_of(step, inside)
+                )
 
     def sweep(self, step: int, anchors: ndarray) -> ndarray:
         return self._walk(step, anchors, self.prior(step), rooted=True)

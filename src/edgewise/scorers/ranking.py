@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from edgewise.graph.adjacency import Adjacency, segment
 from edgewise.graph.graph import Graph
 from edgewise.kernels import inner, kernel
 from edgewise.scorers.scorer import Scorer
@@ -18,12 +19,45 @@ class Top(NamedTuple):
     counts: ndarray
 
 
-def top(scorer: Scorer, step: int, anchors: ndarray, k: int, *, include_documented: bool = False) -> Top:
-    def exclude(scores: ndarray) -> None:
-        if not include_documented:
-            strike(scorer.graph, step, anchors, scores, mirrored=not scorer.states_mirrors)
+class Exclusions(NamedTuple):
+    """The answers that queries leave out: those that a reviewer rejected and, if asked, those documented."""
 
-    return best(scorer, step, scorer.contenders(step, anchors, k, exclude), k)
+    graph: Graph
+    step: int
+    anchors: ndarray
+    documented: bool
+    mirrored: bool = True
+
+    def strike(self, sweep: ndarray) -> None:
+        if self.documented:
+            strike(self.graph, self.step, self.anchors, sweep, mirrored=self.mirrored)
+        if self.graph.rejected:
+            sweep[self._replace(documented=False).cells()] = -np.inf
+
+    def cells(self) -> tuple[ndarray, ndarray]:
+        """The same entries of the sweep, as rows and places."""
+        graph, step, anchors = self[:3]
+        pairs = [
+            (row, x) for row, anchor in enumerate(anchors.tolist()) for x in graph.rejected.get((step, anchor), ())
+        ]
+        rows, others = np.array(pairs, np.int64).reshape(-1, 2).T
+        if self.documented:
+            owners, at = graph.adjacency.runs(anchors)
+            steps = graph.adjacency.steps[at]
+            along = (steps == step) | (self.mirrored & (steps == mirror_step(graph, step)))
+            rows, others = np.r_[rows, owners[along]], np.r_[others, graph.adjacency.others[at[along]]]
+        places = graph.vocabulary.pool(step).places[others]
+        return rows[places >= 0], places[places >= 0]
+
+
+def top(scorer: Scorer, step: int, anchors: ndarray, k: int, *, include_documented: bool = False) -> Top:
+    exclusions = Exclusions(scorer.graph, step, anchors, not include_documented, not scorer.states_mirrors)
+    scores, places = scorer.contenders(step, anchors, k, exclusions)
+    if places is None:
+        return best(scorer, step, scores, k)
+    found = Top(*_best(scores, np.arange(scores.shape[1], dtype=np.int32), k, scorer.floor))
+    listed = np.take_along_axis(places, found.entities.clip(0), axis=1)
+    return found._replace(entities=scorer.graph.vocabulary.pool(step).entities[listed])
 
 
 def best(scorer: Scorer, step: int, scores: ndarray, k: int) -> Top:
@@ -31,17 +65,16 @@ def best(scorer: Scorer, step: int, scores: ndarray, k: int) -> Top:
 
 
 def undocumented(scorer: Scorer, step: int, anchors: ndarray) -> ndarray:
-    """The sweep, with -inf for each documented answer."""
+    """The sweep, with -inf for each documented or rejected answer."""
     scores = scorer.sweep(step, anchors)
-    strike(scorer.graph, step, anchors, scores, mirrored=not scorer.states_mirrors)
+    Exclusions(scorer.graph, step, anchors, True, not scorer.states_mirrors).strike(scores)
     return scores
 
 
 def strike(graph: Graph, step: int, anchors: ndarray, scores: ndarray, *, mirrored: bool = True) -> None:
     """Take the graph's edges out of a sweep, in place."""
-    offsets, steps, others, _ = graph.adjacency
     mirror = mirror_step(graph, step) if mirrored else step
-    _strike(offsets, steps, others, graph.vocabulary.pool(step).places, step, mirror, anchors, scores)
+    _strike(graph.adjacency, graph.vocabulary.pool(step).places, step, mirror, anchors, scores)
 
 
 def mirror_step(graph: Graph, step: int) -> int:
@@ -50,57 +83,18 @@ def mirror_step(graph: Graph, step: int) -> int:
 
 
 @inner
-def segment(offsets: ndarray, steps: ndarray, entity: int, step: int) -> tuple[int, int]:
-    """Where an entity's edges along a step lie in the adjacency."""
-    start, stop = offsets[entity], offsets[entity + 1]
-    start = bisect(steps, start, stop, step)
-    return start, bisect(steps, start, stop, step + 1)
-
-
-@inner
-def bisect(values: ndarray, start: int, stop: int, value: float) -> int:
-    """The first place in a sorted range that is not below the value."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if values[middle] < value:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
-
-
-@inner
-def fill_answers(
-    offsets: ndarray,
-    steps: ndarray,
-    others: ndarray,
-    places: ndarray,
-    step: int,
-    mirror: int,
-    anchor: int,
-    row: ndarray,
-    value: float,
-) -> None:
+def fill_answers(adjacency: Adjacency, places: ndarray, step: int, mirror: int, anchor: int, row: ndarray) -> None:
     for direction in (step, mirror):
-        start, stop = segment(offsets, steps, anchor, direction)
+        start, stop = segment(adjacency, anchor, direction)
         for at in range(start, stop):
-            if places[others[at]] >= 0:
-                row[places[others[at]]] = value
+            if places[adjacency.others[at]] >= 0:
+                row[places[adjacency.others[at]]] = -np.inf
 
 
 @kernel
-def _strike(
-    offsets: ndarray,
-    steps: ndarray,
-    others: ndarray,
-    places: ndarray,
-    step: int,
-    mirror: int,
-    anchors: ndarray,
-    scores: ndarray,
-) -> None:
+def _strike(adjacency: Adjacency, places: ndarray, step: int, mirror: int, anchors: ndarray, scores: ndarray) -> None:
     for query in range(len(anchors)):
-        fill_answers(offsets, steps, others, places, step, mirror, anchors[query], scores[query], -np.inf)
+        fill_answers(adjacency, places, step, mirror, anchors[query], scores[query])
 
 
 @inner

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 from numpy import ndarray
 
+from edgewise.arrays import with_rows
 from edgewise.kernels import inner, kernel
 from edgewise.scorers.ranking import select
 from edgewise.simd import BYTE_LANES, whole_dot
@@ -57,21 +58,31 @@ class Table:
 
     @cached_property
     def _quantised(self) -> tuple[ndarray, ndarray]:
+        return self._quantise(self.vectors, self._squares)
+
+    def _quantise(self, vectors: ndarray, squares: ndarray) -> tuple[ndarray, ndarray]:
         """The rows as int8, and per row: its scale, its bias, and the most that rounding can cost a unit query."""
-        width = self.vectors.shape[1]
-        codes = np.zeros((len(self.vectors), -(-width // BYTE_LANES) * BYTE_LANES), np.int8)
-        terms = np.zeros((3, len(codes)), np.float32)
-        for start in range(0, len(codes), 4096):
-            rows = slice(start, start + 4096)
-            vectors = self.vectors[rows]
-            terms[0, rows] = scales = np.abs(vectors).max(axis=1) / 127 + 1e-30
-            codes[rows, :width] = np.rint(vectors / scales[:, None])
-            terms[2, rows] = np.linalg.norm(vectors - codes[rows, :width] * scales[:, None], axis=1)
+        width = vectors.shape[1]
+        codes = np.zeros((len(vectors), -(-width // BYTE_LANES) * BYTE_LANES), np.int8)
+        terms = np.zeros((len(codes), 3), np.float32)
+        _round_rows(vectors, codes, terms)
         # The query is rounded too, and so is float32 arithmetic.
-        terms[2] += (width**0.5 / _query_range(codes.shape[1]) + 1e-5) * np.sqrt(self._squares)
+        terms[:, 2] += (width**0.5 / _query_range(codes.shape[1]) + 1e-5) * np.sqrt(squares)
         # The nearest row has the highest q·e − |e|²/2.
-        terms[1] = -0.49999 * self._squares if self.norm else 0
+        terms[:, 1] = -0.49999 * squares if self.norm else 0
         return codes, terms
+
+    def put(self, size: int, places: ndarray, vectors: ndarray) -> None:
+        """Replace or append rows."""
+        squares = np.vecdot(vectors, vectors)
+        self._squares = with_rows(self._squares, size, places, squares)
+        self.vectors = with_rows(self.vectors, size, places, vectors)
+        if "_quantised" in vars(self):
+            codes, terms = self._quantise(vectors, squares)
+            self._quantised = (
+                with_rows(self._quantised[0], size, places, codes),
+                with_rows(self._quantised[1], size, places, terms),
+            )
 
     def bounds(self, queries: ndarray) -> ndarray:
         """Upper bounds on each q·e + bias, from the quantised rows."""
@@ -137,6 +148,18 @@ def _to_distances(products: ndarray, queries: ndarray, vectors: ndarray, squares
 
 
 @kernel
+def _round_rows(vectors: ndarray, codes: ndarray, terms: ndarray) -> None:
+    for row in range(len(vectors)):
+        vector, rounded, scale, lost = vectors[row], codes[row], np.float32(1e-30), np.float32(0)
+        for value in vector:
+            scale = max(scale, abs(value) / np.float32(127))
+        for at in range(len(vector)):
+            whole = np.rint(vector[at] / scale)
+            rounded[at], lost = whole, lost + (vector[at] - whole * scale) ** 2
+        terms[row, 0], terms[row, 2] = scale, np.sqrt(lost)
+
+
+@kernel
 def _bounds(queries: ndarray, codes: ndarray, terms: ndarray, limit: int) -> ndarray:
     bounds, rounded = np.empty((len(queries), len(codes)), np.float32), np.zeros(codes.shape[1], np.int16)
     for query in range(len(queries)):
@@ -148,7 +171,7 @@ def _bounds(queries: ndarray, codes: ndarray, terms: ndarray, limit: int) -> nda
         length = np.sqrt(_exact(vector, vector, 0))
         for row in range(len(codes)):
             product = np.float32(whole_dot(codes, row * len(rounded), rounded))
-            bounds[query, row] = product * (unit * terms[0, row]) + terms[1, row] + length * terms[2, row]
+            bounds[query, row] = product * (unit * terms[row, 0]) + terms[row, 1] + length * terms[row, 2]
     return bounds
 
 

@@ -1,28 +1,44 @@
 """The one protocol that evaluation, calibration, scans and serving know."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
-from typing import ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from edgewise.graph.graph import Graph
+from edgewise.threads import check_deadline
+
+if TYPE_CHECKING:
+    from edgewise.scorers.ranking import Exclusions
 
 MAX_BATCH = 128
 MAX_BATCH_CELLS = 2_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scorer(ABC):
     """Scores for a graph's candidate edges. Higher is more plausible; the scale is the scorer's own."""
 
     graph: Graph
+    device: str | None = field(default=None, kw_only=True)  # where torch computes, or None for the CPU kernels
 
     kind: ClassVar[str]
     floor = -np.inf  # a candidate at this score has no support, and is not proposed
     lowest = 0.0  # the score of an answer whose type doesn't fit
     states_mirrors = False  # whether the reverse of a symmetric edge is a prediction, and not the same fact
+
+    @property
+    def slow(self) -> bool:
+        """Whether even one query can take long enough to hold up others."""
+        return False
+
+    def fold_in(self, head: int, tail: int) -> None:  # noqa: B027
+        """Learn from an edge that the live graph has just gained or lost. It is called once per edge, in order."""
+
+    def refresh(self, entities: np.ndarray) -> None:  # noqa: B027
+        """Bring derived tables up to date for entities that are new or have changed. Batching makes no difference."""
 
     @property
     def least(self) -> np.float32:
@@ -48,15 +64,25 @@ class Scorer(ABC):
             scores[inside] = self.sweep(step, distinct[batch])[rows[inside] - batch.start, places[inside]]
         return scores
 
-    def contenders(self, step: int, anchors: np.ndarray, k: int, exclude: Callable[[np.ndarray], None]) -> np.ndarray:
-        """A sweep that `exclude` has struck entries from. Only its best k need be right; others may be lower."""
-        exclude(scores := self.sweep(step, anchors))
-        return scores
+    def contenders(
+        self, step: int, anchors: np.ndarray, k: int, exclusions: "Exclusions"
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Scores among which each query's best k lie, and their ascending pool places, or None for the whole pool.
 
-    def batches(self, step: int, queries: int) -> Iterator[slice]:
-        """Slices of the queries whose sweeps fit in a few megabytes."""
-        size = min(MAX_BATCH, max(1, MAX_BATCH_CELLS // self.cells(step)))
-        return (slice(start, start + size) for start in range(0, queries, size))
+        Only the best k need be right; others may be lower.
+        """
+        exclusions.strike(scores := self.sweep(step, anchors))
+        return scores, None
+
+    def batches(self, step: int, queries: int, *, ranked: bool = False) -> Iterator[slice]:
+        """Slices of the queries whose sweeps fit in a few megabytes. `ranked` ones are only asked for their top."""
+        size = self.ranked_at_once(step) if ranked else Scorer.ranked_at_once(self, step)
+        for start in range(0, queries, size):
+            check_deadline()
+            yield slice(start, start + size)
+
+    def ranked_at_once(self, step: int) -> int:
+        return min(MAX_BATCH, max(1, MAX_BATCH_CELLS // self.cells(step)))
 
     def cells(self, step: int) -> int:
         """The numbers that one query holds in memory."""

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from edgewise.graph.graph import Adjacency
+from edgewise.graph.adjacency import Adjacency, segment
 from edgewise.kernels import inner, kernel
-from edgewise.scorers.ranking import segment
 
 MAX_LENGTH = 3
 BUDGETS = (96, 192, 512)  # edges followed at each depth, shared out by weight
@@ -91,7 +90,7 @@ def _extend(adjacency: Adjacency, walk: Walk, depth: int, step: int, last: bool)
     entities, values = walk.entities, walk.values
     anchor, size = entities[0, 0], 0
     for parent in range(walk.sizes[depth]):
-        start, stop = segment(adjacency.offsets, adjacency.steps, entities[depth, parent], step)
+        start, stop = segment(adjacency, entities[depth, parent], step)
         if start == stop:
             continue
         time, share = values[depth, parent, TIME], values[depth, parent, SHARE]

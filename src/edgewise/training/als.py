@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 from numpy import ndarray
 
+from edgewise.arrays import aligned_zeros
 from edgewise.graph.graph import Graph
 from edgewise.kernels import inner, kernel
 from edgewise.simd import LANES, fma, load, padded, plus, spread, store, times, total, totals
@@ -32,7 +33,7 @@ def fit_als(
     sizes = (graph.size, graph.relation_count, graph.size)
     used = [np.bincount(graph.triples[:, axis], minlength=sizes[axis]) > 0 for axis in range(3)]
     rows = [(np.cumsum(used[axis], dtype=np.int32) - 1)[graph.triples[:, axis]] for axis in range(3)]
-    factors = [_aligned_zeros(int(mask.sum()), padded(rank)) for mask in used]
+    factors = [aligned_zeros(int(mask.sum()), padded(rank)) for mask in used]
     # A row starts alike whatever the rank and whichever edges are held out, so such fits end alike too.
     for axis, mean in ((1, 1.0), (2, 0.0)):
         start = np.random.default_rng([seed, axis]).standard_normal((rank, sizes[axis]), np.float32)
@@ -43,7 +44,7 @@ def fit_als(
         edges.append((np.r_[0, np.cumsum(np.bincount(rows[axis]))], rows[axis - 2][order], rows[axis - 1][order]))
 
     grams = [factor.T @ factor for factor in factors]
-    gram = _aligned_zeros(*grams[0].shape)
+    gram = aligned_zeros(*grams[0].shape)
     threads = min(thread_count(), 1 + len(graph.triples) // EDGES_PER_THREAD)
     shares = [_equal_work(offsets, rank, threads) for offsets, _, _ in edges]
     for iteration in range(iterations):
@@ -66,13 +67,6 @@ def _equal_work(offsets: ndarray, rank: int, parts: int) -> list[tuple[int, int]
     """Row ranges of about equal cost. A row's Gram products cost as much as rank / 2 edges."""
     cost = offsets + np.arange(len(offsets)) * rank / 2
     return list(pairwise(np.searchsorted(cost, np.linspace(0, cost[-1], parts + 1)).tolist()))
-
-
-def _aligned_zeros(rows: int, width: int) -> ndarray:
-    """Rows that start on a cache line, so that no load straddles two."""
-    flat = np.zeros(rows * width + 16, np.float32)
-    start = -flat.ctypes.data % 64 // 4
-    return flat[start : start + rows * width].reshape(rows, width)
 
 
 @inner

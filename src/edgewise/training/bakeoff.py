@@ -1,6 +1,7 @@
 """Every scorer on one split."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgewise.errors import InvalidInput, MissingExtra
+from edgewise.errors import InvalidInput, MissingExtra, NoCheckpoint
 from edgewise.governance.gaps import Predictor
 from edgewise.graph.graph import Graph
 from edgewise.graph.splits import edge_draws, split
@@ -28,7 +29,7 @@ RANKED_EDGES = 10_000
 SUMMARISED = ("average_precision", "precision", "recall", "f1", "calibration_error")
 
 
-def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int) -> dict[str, Any]:
+def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int, checkpoint: str | None = None) -> dict[str, Any]:
     """Hide 30% of the critical relations' edges, or of all edges if none is critical, and look for them.
 
     The given graph stands for the whole truth, so those relations' observability is known to be 0.7.
@@ -50,26 +51,25 @@ def run_bakeoff(graph: Graph, kinds: Sequence[str], seed: int) -> dict[str, Any]
     for kind, planner in planners.items():
         log.info("Bakeoff: %s", kind)
         try:
-            result["models"][kind] = compete(planner, rest, graph, hidden, 1 - HIDDEN, seed)
-        except (InvalidInput, MissingExtra) as error:
+            result["models"][kind] = compete(planner, Job(rest, seed, checkpoint=checkpoint), graph, hidden, 1 - HIDDEN)
+        except (InvalidInput, MissingExtra, NoCheckpoint) as error:
             result["skipped"][kind] = str(error)
     return result
 
 
-def compete(
-    planner: Planner, graph: Graph, truth: Graph, hidden: np.ndarray, observability: float, seed: int
-) -> dict[str, Any]:
+def compete(planner: Planner, job: Job, truth: Graph, hidden: np.ndarray, observability: float) -> dict[str, Any]:
     """Train on the graph, and measure against the hidden edges. Overall figures weigh relations by those edges."""
-    started, job, names = time.perf_counter(), Job(graph, seed), graph.vocabulary.relations
+    started, graph, seed = time.perf_counter(), job.graph, job.seed
     release = fit_release(planner, job)
     seconds = time.perf_counter() - started
     stated = tuple(replace(x, observability=observability) for x in release.calibration.relations)
     predictor = Predictor(release.scorer, replace(release.calibration, relations=stated))
-    ranked = some(hidden, RANKED_EDGES, np.random.default_rng(seed))
+    sampler, names = Sampler(graph, effort=release.training["settings"].get("effort", 1)), graph.vocabulary.relations
+    ranked = some(hidden, math.ceil(RANKED_EDGES * sampler.effort), np.random.default_rng(seed))
     ranks, relations = rank_edges(release.scorer, ranked, truth), {}
     for relation, count in zip(*(x.tolist() for x in np.unique(hidden[:, 1], return_counts=True)), strict=True):
         own = ranks[ranked[:, 1] == relation]
-        judged = judge(predictor, truth, hidden, relation, job.sampler, seed).metrics(graph.rules[relation].threshold)
+        judged = judge(predictor, truth, hidden, relation, sampler, seed).metrics(graph.rules[relation].threshold)
         ranking = two_sided_metrics(own) if len(own) else {}
         relations[names[relation]] = {"hidden": count, **ranking, **judged}
 

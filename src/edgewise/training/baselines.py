@@ -15,7 +15,7 @@ from edgewise.training.jobs import Job, Plan, Planner
 SVD_RANK = 48
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SliceSVD(Scorer):
     """Each relation's matrix factorised alone, so no relation learns from another."""
 
@@ -47,7 +47,7 @@ class SliceSVD(Scorer):
         return scores
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SameZone(Scorer):
     """An edge is as likely as its ends' zone paths are alike."""
 
@@ -66,7 +66,7 @@ class SameZone(Scorer):
 def _same_zone(job: Job, member: bool) -> Plan:
     if not any(job.graph.vocabulary.zone_names):
         raise InvalidInput("the graph has no zones")
-    zones = entity_traits(job.graph).zones
+    zones = entity_traits(job.graph, job.graph.everyone).zones
     return Plan(lambda graph: SameZone(graph, zones))
 
 

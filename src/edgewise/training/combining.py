@@ -60,18 +60,17 @@ def fit_forests(
 ) -> tuple[Forests, np.ndarray]:
     """The forests, and which one judges each step and group. A critical relation with enough edges has its own."""
     steps = range(2 * graph.relation_count)
-    examples = list(parallel_map(lambda step: _examples(graph, rotations, sampler, step, seed), steps))
+    found = parallel_map(lambda step: _examples(graph, rotations, sampler, step, seed), steps)
+    examples = {step: x for step, x in zip(steps, found, strict=True) if x}
     own = [
         step
         for step in range(graph.relation_count)
-        if sampler.watched[step] and sum(x.labels.sum() for x in examples[step]) >= OWN_FOREST_EXAMPLES
+        if sampler.watched[step] and step in examples and examples[step].labels.sum() >= OWN_FOREST_EXAMPLES
     ]
     forests: list[list[dict[str, Any]]] = []
     routes = np.full((len(steps), GROUPS), -1, np.int32)
     for served in (*([step] for step in own), [step for step in steps if step not in own]):
-        parts = [part for step in served for part in examples[step]]
-        for step in served:
-            examples[step] = []
+        parts = [examples.pop(step) for step in served if step in examples]
         positives = np.concatenate([np.arange(GROUPS), *(part.groups[part.labels] for part in parts)])
         if np.bincount(positives).min() > MIN_EXAMPLES_PER_GROUP:
             routes[served] = len(forests) + np.arange(GROUPS)
@@ -83,7 +82,7 @@ def fit_forests(
 
 def _examples(
     graph: Graph, rotations: list[tuple[Fused, np.ndarray]], sampler: Sampler, step: int, seed: int
-) -> list[Examples]:
+) -> Examples | None:
     """Held-out edges that were shortlisted, and a weighted sample of the undocumented candidates."""
     random = np.random.default_rng([seed, step, 1])
     pool, relations = graph.vocabulary.pool(step).entities, graph.relation_count
@@ -122,10 +121,10 @@ def _examples(
                     listed.features[keep],
                     labels[keep],
                     (weights[owner] / chances)[keep],
-                    scorer.groups[queries[owner[keep]]],
+                    scorer.groups(queries[owner[keep]]).astype(np.int8),
                 )
             )
-    return [Examples.join(parts)] if parts else []
+    return Examples.join(parts) if parts else None
 
 
 def _boost(examples: Examples, seed: int) -> list[list[dict[str, Any]]]:

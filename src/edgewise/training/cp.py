@@ -37,7 +37,7 @@ class CPSettings:
         factors = fit_als(
             graph, self.rank, alpha=self.alpha, penalty=self.penalty, iterations=self.iterations, seed=seed
         )
-        return Embedding(graph, "cp", *factors)
+        return Embedding(graph, "cp", *factors, np.array([self.alpha, self.penalty], float))
 
 
 def choose_cp(graph: Graph, held_out: np.ndarray, sampler: Sampler, seed: int, rank: int | None) -> CPSettings:

@@ -40,7 +40,7 @@ def measure_holdout(served: Scorer, rotations: list[Rotation], sampler: Sampler,
                 slots[relation] = slot_tally
     # The edges that draw lowest, so that two versions of a graph rank nearly the same ones.
     draws = edge_draws(graph, seed + 1)
-    chosen = graph.subgraph(draws < RANKED_EDGES / max(1, sum(len(held) for _, held in rotations)))
+    chosen = graph.subgraph(draws < RANKED_EDGES * sampler.effort / max(1, sum(len(held) for _, held in rotations)))
     samples = [held[chosen.lists(held)] for _, held in rotations]
     ranks = [rank_edges(scorer, rows, graph) for (scorer, _), rows in zip(rotations, samples, strict=True)]
     return Holdout(edges, slots, np.concatenate(samples), np.concatenate(ranks))
@@ -79,8 +79,8 @@ class Census:
     ) -> None:
         self.graph, self.relation, self.rotations = graph, relation, rotations
         self.random = np.random.default_rng([seed, relation, 2])
-        self.empty = find_slots(graph, relation).empty
-        self.settled = ~unsettled(graph, relation)
+        self.empty = find_slots(graph, relation, graph.everyone).empty
+        self.settled = ~unsettled(graph, relation, graph.everyone)
         self.by_slot = graph.rules[relation].missing == "slot"
         asked = [np.column_stack(queries_of(graph, held, relation)) for _, held in rotations]
         asked = [pairs[self.settled[pairs[:, 0]]] for pairs in asked]
@@ -130,7 +130,7 @@ class Census:
         def emptied(job: tuple[Rotation, np.ndarray]) -> np.ndarray:
             (scorer, _), pairs = job
             anchors = np.unique(pairs[:, 0])
-            anchors = anchors[slot_edges(scorer.graph, self.relation)[anchors] == 0]
+            anchors = anchors[slot_edges(scorer.graph, self.relation, anchors) == 0]
             batches = scorer.batches(self.relation, len(anchors))
             found = [top(scorer, self.relation, anchors[batch], SLOT_CANDIDATES).scores for batch in batches]
             return slot_evidence(curve, np.concatenate([np.empty((0, SLOT_CANDIDATES)), *found]))

@@ -150,10 +150,9 @@ def import_release(model: Any, training: Any, held_out: Graph | None, observabil
     held = held[(held >= 0).all(axis=1)]
     check_held_out(trained, held)
     graph = trained.with_edges(held)
-    fitted = Fitted(
-        replace(scorer, graph=graph, _tables={}), [(scorer, held)], {"imported_from": f"pykeen.{type(model).__name__}"}
-    )
-    return release_of(fitted, Job(graph)).recalibrated(observability, 1)
+    job, settings = Job(graph), {"imported_from": f"pykeen.{type(model).__name__}"}
+    fitted = Fitted(replace(scorer, graph=graph, _tables={}), [(scorer, held)], settings, job.sampler)
+    return release_of(fitted, job).recalibrated(observability, 1)
 
 
 def _scorer(model: Any, graph: Graph, entities: list[str], relations: list[str]) -> Embedding:

@@ -4,6 +4,7 @@ Edges fall into 20 folds. The last five choose settings and path patterns. Some 
 out in turn, so calibration doesn't count an edge that such a choice was tuned on.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,12 +14,14 @@ import numpy as np
 
 from edgewise.errors import InvalidInput
 from edgewise.graph.graph import Graph
-from edgewise.graph.splits import edge_folds
+from edgewise.graph.splits import FOLDS, edge_folds
 from edgewise.release.release import Release
 from edgewise.training.sampling import Sampler
 
 MAX_ROTATIONS = 15
+HELD_OUT_WANTED = 3000
 MAX_RANK = 1024
+MAX_BATCHES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,15 @@ class Job:
     recipe: Mapping[str, Any] = field(default_factory=dict)  # for the gradient trainer, as are the next two
     device: str = "auto"
     warm_start: Release | None = None
+    checkpoint: str | None = None  # for ULTRA, as are the next two
+    fine_tune: bool = False
+    fine_tune_batches: int = 0  # by default, as many as take some minutes
 
     def __post_init__(self) -> None:
         if self.rank is not None and not 1 <= self.rank <= MAX_RANK:
             raise InvalidInput(f"rank must be from 1 to {MAX_RANK}; got {self.rank}.")
+        if not 0 <= self.fine_tune_batches <= MAX_BATCHES:
+            raise InvalidInput(f"Fine-tuning takes up to {MAX_BATCHES:,} batches; got {self.fine_tune_batches}.")
         if self.seed < 0:
             raise InvalidInput(f"seed must be 0 or more; got {self.seed}.")
 
@@ -46,6 +54,11 @@ class Job:
     def sampler(self) -> Sampler:
         return Sampler(self.graph, self.named)
 
+    def holdouts_wanted(self, most: int) -> int:
+        """How many folds hold enough edges to calibrate the watched relations."""
+        watched = int(self.sampler.watched[self.graph.triples[:, 1]].sum()) or len(self.graph.triples)
+        return min(most, math.ceil(HELD_OUT_WANTED * FOLDS / watched))
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -56,6 +69,7 @@ class Plan:
     rotations: int = MAX_ROTATIONS  # how many folds it can have held out
     threaded: bool = False  # one fit already uses every core
     restart: dict[str, np.ndarray] = field(default_factory=dict)  # what a later run can start from
+    effort: float = 1.0  # the share of calibration's usual queries that its scorer can afford
 
 
 Planner = Callable[[Job, bool], Plan]  # the flag says whether it is for a member of fused

@@ -21,6 +21,8 @@ from edgewise.training.gradient.settings import DEFAULTS
 from edgewise.training.holdout import Rotation
 from edgewise.training.jobs import MAX_ROTATIONS, Job, Plan, Planner
 from edgewise.training.patterns import fit_paths
+from edgewise.training.sampling import Sampler
+from edgewise.training.ultra.plan import plan_ultra
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,7 @@ class Fitted:
     scorer: Scorer
     rotations: list[Rotation]
     settings: dict[str, Any]
+    sampler: Sampler
     restart: dict[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -76,11 +79,12 @@ def _fused(job: Job, member: bool) -> Plan:
         min(x.rotations for x in (paths, *members.values())),
         any(x.threaded for x in members.values()),
         {name: array for x in members.values() for name, array in x.restart.items()},
+        min(x.effort for x in (paths, *members.values())),
     )
 
 
 GRADIENT_KINDS = {"cp_gradient" if kind == "cp" else kind: kind for kind in DEFAULTS}
-PLANNERS: dict[str, Planner] = {"fused": _fused, "cp": _cp, "paths": _paths, "closure": _closure}
+PLANNERS: dict[str, Planner] = {"fused": _fused, "cp": _cp, "paths": _paths, "closure": _closure, "ultra": plan_ultra}
 PLANNERS |= {name: partial(plan_gradient, kind) for name, kind in GRADIENT_KINDS.items()}
 
 
@@ -104,11 +108,13 @@ def fit_model(planner: Planner, job: Job) -> Fitted:
         rotations.append(rotation)
         if len(rotations) % 5 == 0:
             log.info("Hold-out %d of %d", len(rotations), count)
-    scorer = plan.fit(graph)
+    scorer, sampler = plan.fit(graph), Sampler(graph, job.named, plan.effort)
     if isinstance(scorer, Fused):
         log.info("Fitting the combining trees")
         bare = [(x, held) for x, held in rotations if isinstance(x, Fused)]
-        forests, routes = fit_forests(graph, bare, job.sampler, job.seed)
+        forests, routes = fit_forests(graph, bare, sampler, job.seed)
         scorer = replace(scorer, forests=forests, routes=routes)
         rotations = [(replace(x, forests=forests, routes=routes), held) for x, held in bare]
-    return Fitted(scorer, rotations, plan.settings | {"rotations": count}, plan.restart)
+    return Fitted(
+        scorer, rotations, plan.settings | {"rotations": count, "effort": round(plan.effort, 4)}, sampler, plan.restart
+    )

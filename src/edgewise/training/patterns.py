@@ -81,7 +81,7 @@ def _weigh(
     """Fit held-out edges against undocumented candidates: each query's hardest, and a few that stand for the rest."""
     if not len(anchors):
         return scorer.weights[step]
-    pool, popularity = known.vocabulary.pool(step), scorer.popularity(step)
+    pool, popularity = known.vocabulary.pool(step), scorer.popularity(step, known.vocabulary.pool(step).entities)
     # Queries without a held-out edge teach the model to compare one query with another.
     queries = np.r_[anchors, sampler.anchors(step, len(anchors) // 2, random)[0]]
     hard = min(HARD_NEGATIVES, len(pool.entities))

@@ -1,5 +1,6 @@
 """Which queries stand for a relation when there are too many to score."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,24 +13,23 @@ from edgewise.graph.graph import Graph
 class Sampler:
     """Samples anchors, favouring those likely to have an edge, with weights that lead back to all of them."""
 
-    def __init__(self, graph: Graph, named: Sequence[int] = ()) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, named: Sequence[int] = (), effort: float = 1.0) -> None:
+        self.graph, self.effort = graph, effort  # the share of the usual queries that the scorer can afford
         # The relations that someone will act on: critical, required, or named with an observability.
         self.watched = np.array([bool(x.critical or x.required) or at in named for at, x in enumerate(graph.rules)])
 
     def budget(self, step: int, *, watched: int, other: int, least: int) -> int:
         """A step's part of a total. The tails of watched relations share a total of their own."""
         count = self.graph.relation_count
-        if step < count and self.watched[step]:
-            return max(least, watched // int(self.watched.sum()), other // count)
-        return max(least, other // count)
+        own = watched // int(self.watched.sum()) if step < count and self.watched[step] else 0
+        return math.ceil(self.effort * max(least, own, other // count))
 
     @cached_property
     def _profiles(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Which steps each entity has, and for each step s and each other t, P(has s | has t)."""
-        offsets, steps, _, _ = self.graph.adjacency
+        _, stops, steps, _, _ = self.graph.adjacency
         shape = (self.graph.size, 2 * self.graph.relation_count)
-        has = sparse.csr_array((np.ones(len(steps), np.float32), steps, offsets), shape, copy=True)
+        has = sparse.csr_array((np.ones(len(steps), np.float32), steps, np.r_[0, stops]), shape, copy=True)
         has.sum_duplicates()
         has.data[:] = 1
         return has, sparse.csr_array((has.T @ has) / np.maximum(1, has.sum(axis=0)))

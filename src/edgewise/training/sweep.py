@@ -9,6 +9,7 @@ import numpy as np
 from edgewise.graph.simulator import simulate
 from edgewise.training.bakeoff import compete
 from edgewise.training.baselines import BASELINES
+from edgewise.training.jobs import Job
 from edgewise.training.models import planner_for
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ ENTITIES = 4200
 OBSERVABILITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def run_sweep(kinds: Sequence[str], seed: int) -> dict[str, Any]:
+def run_sweep(kinds: Sequence[str], seed: int, checkpoint: str | None = None) -> dict[str, Any]:
     """Recall of the unrecorded critical edges at each observability, and the paper's bound fitted to CP's.
 
     The bound is 1 − C(1 − ρ)/√ρ once rank, size and condition number are folded into C. The paper leaves C
@@ -33,7 +34,9 @@ def run_sweep(kinds: Sequence[str], seed: int) -> dict[str, Any]:
         for kind, points in models.items():
             log.info("Sweep: %s at observability %g", kind, observability)
             planner = BASELINES.get(kind) or planner_for(kind)
-            points.append(compete(planner, made.graph, made.real, hidden, observability, seed))
+            points.append(
+                compete(planner, Job(made.graph, seed, checkpoint=checkpoint), made.real, hidden, observability)
+            )
     shape = np.array([(1 - x) / x**0.5 for x in OBSERVABILITIES])
     recall = np.array([point["tail_hits_at_1"] for point in models["cp"]])
     constant = float(shape @ (1 - recall) / (shape @ shape))

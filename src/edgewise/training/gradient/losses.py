@@ -51,7 +51,7 @@ class GovernanceLoss:
 
     def __init__(self, graph: Graph, settings: GradientSettings, device: torch.device) -> None:
         self.settings = settings
-        self.zones = torch.as_tensor(entity_traits(graph).zones, device=device)
+        self.zones = torch.as_tensor(entity_traits(graph, graph.everyone).zones, device=device)
         self.types = torch.as_tensor(graph.vocabulary.types, device=device)
         self.severities = torch.as_tensor(np.nan_to_num(severities(graph)), device=device)
 

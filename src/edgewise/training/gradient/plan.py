@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
+from edgewise.devices import pick_device
 from edgewise.errors import InvalidInput, require_train_extra
 from edgewise.graph.graph import Graph
 from edgewise.graph.splits import FOLDS, split
@@ -27,17 +28,18 @@ log = logging.getLogger(__name__)
 
 USUAL_EXAMPLES = 6_000_000
 EPOCH_RANGE = (3, 100)
-HELD_OUT_WANTED = 3000
 MAX_HOLDOUTS = 6
 MAX_TABLE_BYTES = 2**36
 
 
 def plan_gradient(kind: str, job: Job, member: bool) -> Plan:
     require_train_extra("torch", f"Training {kind} by gradient")
-    from edgewise.training.gradient.base_run import base_run
-    from edgewise.training.gradient.trainer import Trainer, initial_state, pick_device
+    import torch
 
-    graph, device, settings = job.graph, pick_device(job.device), _settings(kind, job)
+    from edgewise.training.gradient.base_run import base_run
+    from edgewise.training.gradient.trainer import Trainer, initial_state
+
+    graph, device, settings = job.graph, torch.device(pick_device(job.device) or "cpu"), _settings(kind, job)
     rest, held = split(graph, job.folds < settings.holdouts)
     start = initial_state(graph, settings, job.seed)
     logged: dict[str, Any] = {"device": device.type}
@@ -71,8 +73,7 @@ def _settings(kind: str, job: Job) -> GradientSettings:
     settings = usual.updated(job.recipe)
     if 8 * graph.size * settings.dimension > MAX_TABLE_BYTES:
         raise InvalidInput(f"{graph.size:,} entities of dimension {settings.dimension} would need over 64 GB.")
-    watched = int(job.sampler.watched[graph.triples[:, 1]].sum()) or len(graph.triples)
-    holdouts = min(MAX_HOLDOUTS, math.ceil(HELD_OUT_WANTED * FOLDS / watched))
+    holdouts = job.holdouts_wanted(MAX_HOLDOUTS)
     if job.warm_start and "folds" in (restart := job.warm_start.restart()):
         holdouts = min(holdouts, int(restart["folds"][1]))
     epochs = int(np.clip(USUAL_EXAMPLES // examples, *EPOCH_RANGE))

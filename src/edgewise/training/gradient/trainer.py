@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise.errors import Diverged, InvalidInput
+from edgewise.errors import Diverged
 from edgewise.graph.graph import Graph
 from edgewise.scorers.embedding import Embedding
 from edgewise.scorers.geometry import GEOMETRIES, halves
@@ -20,14 +20,6 @@ from edgewise.training.gradient.losses import Batch, GovernanceLoss, softmax_los
 from edgewise.training.gradient.settings import GradientSettings
 
 State = dict[str, np.ndarray]  # the tables `entities` and `relations`, and Adagrad's sums for each
-
-
-def pick_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise InvalidInput(f"device must be auto, cpu or cuda; got {name!r}.")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InvalidInput("There is no CUDA device that torch can use.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def initial_state(graph: Graph, settings: GradientSettings, seed: int) -> State:
@@ -71,6 +63,7 @@ class Trainer:
             entities[:size],
             relations,
             entities[size:] if len(entities) > size else None,
+            device="cuda" if self.device.type == "cuda" else None,
         )
 
     def restore(self, state: State) -> None:

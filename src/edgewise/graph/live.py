@@ -1,0 +1,249 @@
+"""A graph that takes and loses single edges at a cost that doesn't grow with its size."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from edgewise.arrays import owned, with_rows
+from edgewise.graph.adjacency import Adjacency, bisect, segment
+from edgewise.graph.graph import Graph, Pool, Vocabulary, edge_keys, label_hashes, mix
+from edgewise.graph.policy import plain_name
+from edgewise.kernels import inner, kernel
+
+_mix = inner(mix)
+
+
+class LiveVocabulary(Vocabulary):
+    """Entities are only ever appended. Relations, and the types that fit them, stay as they were trained."""
+
+    def __init__(self, base: Vocabulary) -> None:
+        lists = {name: list(getattr(base, name)) for name in ("entities", "type_names", "zone_names")}
+        vars(self).update(vars(replace(base, **lists, _pools={})), base=base)  # type: ignore[arg-type]
+        vars(self).update(entity_hashes=base.entity_hashes, pool_ids=base.pool_ids)
+        self._type_index = {plain_name(name): at for at, name in enumerate(base.type_names)}
+        self._zone_index = {name: at for at, name in enumerate(base.zone_names)}
+        self.typed = list(base.type_names) != [""]
+
+    def _near(self, label: str) -> list[str]:
+        base: Vocabulary = vars(self)["base"]
+        return [*base._near(label), *self.entities[max(len(base.entities), len(self.entities) - 5000) :]]
+
+    def usual_type(self, step: int) -> list[str]:
+        """The types seen at a step's far end."""
+        return [self.type_names[at] for at in np.flatnonzero(self.step_types[step]).tolist()]
+
+    def add(self, label: str, type_name: str) -> int:
+        index, state = len(self.entities), vars(self)
+        if (code := self._type_index.get(plain_name(type_name)) if self.typed else 0) is None:
+            code = self._type_index[plain_name(type_name)] = len(self.type_names)
+            state["type_names"].append(type_name)
+            state["step_types"] = np.pad(self.step_types, ((0, 0), (0, 1)))
+        self.entity_index[label] = index
+        state["entities"].append(label)
+        state.pop("labels", None)
+        for name, value in (("types", code), ("zones", self._zone("")), ("entity_hashes", label_hashes([label])[0])):
+            state[name] = with_rows(state[name], index + 1, index, value)
+        for step, (entities, places) in self._pools.items():
+            places = owned(places, index + 1, -1)
+            if self.step_types[step, code]:
+                places[index] = len(entities)
+                entities = with_rows(entities, len(entities) + 1, len(entities), index)
+            self._pools[step] = Pool(entities, places)
+        return index
+
+    def move(self, entity: int, zone: str) -> None:
+        vars(self)["zones"] = with_rows(self.zones, len(self.zones), entity, self._zone(zone))
+
+    def _zone(self, name: str) -> int:
+        if name not in self._zone_index:
+            self._zone_index[name] = len(self.zone_names)
+            vars(self)["zone_names"].append(name)
+        return self._zone_index[name]
+
+    def frozen(self) -> Vocabulary:
+        entities, type_names, zone_names = (list(x) for x in (self.entities, self.type_names, self.zone_names))
+        return Vocabulary(
+            entities, self.relations, self.types.copy(), type_names, self.zones.copy(), zone_names, self.step_types
+        )
+
+
+class LiveGraph(Graph):
+    """It answers about given entities. It has no `triples` or `times`: scans read a `frozen` copy.
+
+    A run that is full moves to the end of the arrays, with room to double. The base graph is never written to.
+    """
+
+    vocabulary: LiveVocabulary
+
+    def __init__(self, base: Graph) -> None:
+        vars(self).update(
+            vocabulary=LiveVocabulary(base.vocabulary),
+            policy=base.policy,
+            provenance=base.provenance,
+            origin=base,
+            rejected={},
+            adjacency=base.adjacency,
+            latest=base.latest,
+        )
+        self.edge_counts = np.bincount(base.triples[:, 1], minlength=base.relation_count).tolist()
+        self._limits = base.adjacency.stops  # where each run's room ends
+        self._used = np.array([len(base.adjacency.steps)])
+
+    def __repr__(self) -> str:
+        return f"LiveGraph({self.size:,} entities, {sum(self.edge_counts):,} edges)"
+
+    def lists(self, triples: ndarray) -> ndarray:
+        return _lists(self.adjacency, np.ascontiguousarray(triples, np.int32), self.relation_count)
+
+    def add_entity(self, label: str, type_name: str) -> int:
+        index = self.vocabulary.add(label, type_name)
+        self._make_room(len(self.adjacency.steps))
+        return index
+
+    def link(self, head: int, relation: int, tail: int, time: float) -> bool:
+        """Whether the edge is new."""
+        edge = (head, relation, tail, self.relation_count)
+        if self._limits is self.base.adjacency.stops:
+            self._make_room(len(self.adjacency.steps))
+        while (outcome := _link(self.adjacency, self._limits, self._used, *edge, time)) > 1:
+            self._make_room(outcome + outcome // 16)
+        if outcome:
+            self.edge_counts[relation] += 1
+            if not time <= self.latest and time == time:
+                vars(self)["latest"] = time
+        return bool(outcome)
+
+    def unlink(self, head: int, relation: int, tail: int) -> bool:
+        """Whether the edge was there."""
+        self._make_room(len(self.adjacency.steps))
+        found = _unlink(self.adjacency, head, relation, tail, self.relation_count)
+        self.edge_counts[relation] -= found
+        return found
+
+    def set_rejected(self, head: int, relation: int, tail: int, rejected: bool) -> None:
+        reverse = self.vocabulary.reverse(relation)
+        for near, far in ((head, tail), (tail, head))[: 1 + self.rules[relation].symmetric]:
+            for key, other in (((relation, near), far), ((reverse, far), near)):
+                others = self.rejected.pop(key, frozenset())
+                if others := others | {other} if rejected else others - {other}:
+                    self.rejected[key] = others
+
+    def _make_room(self, edges: int) -> None:
+        self._limits = owned(self._limits, self.size)
+        sizes = (self.size, self.size, edges, edges, edges)
+        vars(self)["adjacency"] = Adjacency(*map(owned, self.adjacency, sizes))
+
+    def frozen(self) -> Graph:
+        heads, at = self.adjacency.runs(np.arange(self.size))
+        forward = self.adjacency.steps[at] < self.relation_count
+        heads, at = heads[forward], at[forward]
+        triples = np.column_stack([heads, self.adjacency.steps[at], self.adjacency.others[at]]).astype(np.int32)
+        order = np.argsort(edge_keys(triples, self.size))
+        times, words = self.adjacency.times[at][order], self.vocabulary.frozen()
+        return Graph(words, triples[order], times, self.policy, self.provenance, self.base, dict(self.rejected))
+
+
+@inner
+def _find(adjacency: Adjacency, entity: int, step: int, other: int) -> int:
+    start, stop = segment(adjacency, entity, step)
+    for at in range(stop - 1, start - 1, -1):
+        if adjacency.others[at] == other:
+            return at
+    return -1
+
+
+@inner
+def _has(adjacency: Adjacency, head: int, relation: int, tail: int, relations: int) -> bool:
+    """It looks from the end that has fewer edges."""
+    if adjacency.stops[head] - adjacency.starts[head] <= adjacency.stops[tail] - adjacency.starts[tail]:
+        return _find(adjacency, head, relation, tail) >= 0
+    return _find(adjacency, tail, relation + relations, head) >= 0
+
+
+@kernel
+def _lists(adjacency: Adjacency, triples: ndarray, relations: int) -> ndarray:
+    listed = np.empty(len(triples), np.bool_)
+    for at in range(len(triples)):
+        listed[at] = _has(adjacency, triples[at, 0], triples[at, 1], triples[at, 2], relations)
+    return listed
+
+
+@inner
+def _shift(values: ndarray, start: int, stop: int, by: int) -> None:
+    source, target = values[start:stop], values[start + by : stop + by]
+    if by > 0:
+        for at in range(len(source) - 1, -1, -1):
+            target[at] = source[at]
+    else:
+        for at in range(len(source)):
+            target[at] = source[at]
+
+
+@inner
+def _move(adjacency: Adjacency, start: int, stop: int, by: int) -> None:
+    _shift(adjacency.steps, start, stop, by)
+    _shift(adjacency.others, start, stop, by)
+    _shift(adjacency.times, start, stop, by)
+
+
+@inner
+def _insert(
+    adjacency: Adjacency, limits: ndarray, used: ndarray, entity: int, step: int, other: int, time: float
+) -> None:
+    """Into the place that a rebuilt adjacency would give it."""
+    start, stop = adjacency.starts[entity], adjacency.stops[entity]
+    if stop == limits[entity]:
+        _move(adjacency, start, stop, used[0] - start)
+        adjacency.starts[entity], adjacency.stops[entity] = used[0], used[0] + stop - start
+        limits[entity] = used[0] = used[0] + 2 * (stop - start) + 4
+    start, stop = segment(adjacency, entity, step)
+    low, high = bisect(adjacency.times, start, stop, np.inf), stop
+    if not np.isnan(time):
+        high = bisect(adjacency.times, start, low, np.nextafter(time, np.inf))
+        low = bisect(adjacency.times, start, high, time)
+    near = np.uint64(entity) << np.uint64(32)
+    while low < high:
+        middle = (low + high) >> 1
+        if _mix(near | np.uint64(adjacency.others[middle])) < _mix(near | np.uint64(other)):
+            low = middle + 1
+        else:
+            high = middle
+    _move(adjacency, low, adjacency.stops[entity], 1)
+    adjacency.steps[low], adjacency.others[low], adjacency.times[low] = step, other, time
+    adjacency.stops[entity] += 1
+
+
+@kernel
+def _link(
+    adjacency: Adjacency,
+    limits: ndarray,
+    used: ndarray,
+    head: int,
+    relation: int,
+    tail: int,
+    relations: int,
+    time: float,
+) -> int:
+    """0 if the edge was there, 1 if it is now, or else the length that the arrays need first."""
+    if _has(adjacency, head, relation, tail, relations):
+        return 0
+    needed = used[0]
+    for entity in (head, tail):
+        if adjacency.stops[entity] + 2 > limits[entity]:
+            needed += 2 * (adjacency.stops[entity] - adjacency.starts[entity]) + 8
+    if needed > len(adjacency.steps):
+        return needed
+    _insert(adjacency, limits, used, head, relation, tail, time)
+    _insert(adjacency, limits, used, tail, relation + relations, head, time)
+    return 1
+
+
+@kernel
+def _unlink(adjacency: Adjacency, head: int, relation: int, tail: int, relations: int) -> bool:
+    if not _has(adjacency, head, relation, tail, relations):
+        return False
+    for entity, step, other in ((head, relation, tail), (tail, relation + relations, head)):
+        _move(adjacency, _find(adjacency, entity, step, other) + 1, adjacency.stops[entity], -1)
+        adjacency.stops[entity] -= 1
+    return True

@@ -1,0 +1,1 @@
+"""ULTRA from a checkpoint to a plan, fine-tuned or not."""
