@@ -18,8 +18,7 @@ from benchmarks.commands import timed_command
 from benchmarks.data import DATA, scratch_home
 from benchmarks.load import measure
 from edgewise.graph.simulator import RISK_LOGITS, RISKS
-from edgewise.serving.launch import free_ports, serving
-from edgewise.serving.settings import Settings
+from edgewise.serving.launch import on_free_ports, serving
 from edgewise.training.competence.pipeline import train_competence
 from edgewise.training.competence.validation import auc_within
 
@@ -127,10 +126,7 @@ def speed(folder: Path) -> None:
         ),
         "route among 10,000": ("/v1/route", [{"queries": [{"contexts": x, "zones": ["G1"]}]} for x in contexts]),
     }
-    with (
-        (folder / "log").open("wb") as output,
-        serving(settings := Settings("many", "127.0.0.1", *free_ports(2)), log=output),
-    ):
+    with (folder / "log").open("wb") as output, serving(settings := on_free_ports("many"), log=output):
         table = pd.DataFrame(
             {name: measure(settings.port, *call, connections=1, seconds=3) for name, call in calls.items()}
         ).T

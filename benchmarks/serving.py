@@ -19,8 +19,7 @@ import edgewise
 from benchmarks.data import scratch_home, split_file
 from benchmarks.load import measure
 from benchmarks.peer import ALLOCATOR, tune_allocator
-from edgewise.serving.launch import free_ports, running, serving
-from edgewise.serving.settings import Settings
+from edgewise.serving.launch import free_ports, on_free_ports, running, serving
 
 SECONDS = 6
 OURS = {"cp": {"rank": 100}, "rotate": {"recipe": {"dimension": 200, "epochs": 3}}}
@@ -28,7 +27,7 @@ PEERS = {"cp": {"model": "CP", "rank": 1, "embedding_dim": 100}, "rotate": {"mod
 
 
 def ours(release, queries: list[dict], log) -> dict[str, dict[str, float]]:
-    settings, bodies = Settings(release.name, "127.0.0.1", *free_ports(2)), [{"queries": [x]} for x in queries]
+    settings, bodies = on_free_ports(release.name), [{"queries": [x]} for x in queries]
     with serving(settings, log=log) as process:
         measure(settings.port, "/v1/predict", bodies, connections=1, seconds=1)
         rows = {

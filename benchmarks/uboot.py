@@ -12,8 +12,7 @@ from benchmarks.commands import timed_command
 from benchmarks.data import RELATION, hide_approvals, scratch_home
 from benchmarks.load import measure
 from edgewise.graph.writers import write_graph
-from edgewise.serving.launch import free_ports, serving
-from edgewise.serving.settings import Settings
+from edgewise.serving.launch import on_free_ports, serving
 
 
 def command(*arguments: object) -> None:
@@ -31,7 +30,7 @@ with scratch_home() as folder, (folder / "log").open("wb") as log:
     heads = graph.vocabulary.labelled(graph.triples[::37])["head"]
     bodies = [{"queries": [{"head": head, "relation": RELATION}]} for head in heads]
     for name in ("cp", "fused"):
-        with serving(settings := Settings(name, "127.0.0.1", *free_ports(2)), log=log):
+        with serving(settings := on_free_ports(name), log=log):
             rows[name] = measure(settings.port, "/v1/predict", bodies, connections=1, seconds=5)
 print(pd.DataFrame(rows).T.round(3))
 print(f"Fused takes {rows['fused']['median ms'] / rows['cp']['median ms']:.1f}x CP's median")

@@ -2,12 +2,11 @@
 
 import time
 
-import grpc
 from grpc.experimental import gevent
 from locust import User, task
 from workload import fault, next_call
 
-from edgewise.serving.messages import call
+from edgewise import Client, EdgewiseError
 
 # Locust patches sockets, and gRPC hangs unless it is told.
 gevent.init_gevent()
@@ -17,16 +16,15 @@ class Caller(User):
     host = "127.0.0.1:50051"
 
     def on_start(self) -> None:
-        # A connection of its own, so that users spread over the workers.
-        self.channel = grpc.insecure_channel(self.host, [("grpc.use_local_subchannel_pool", 1)])
+        self.client = Client(self.host if "://" in self.host else f"grpc://{self.host}")
 
     @task
     def call(self) -> None:
         (operation, request), started = next_call(), time.perf_counter()
         try:
-            message = fault(call(self.channel, operation, request))
-        except grpc.RpcError as error:
-            message = error.details()
+            message = fault(self.client.call(operation, request))
+        except EdgewiseError as error:
+            message = str(error)
         self.environment.events.request.fire(
             request_type="grpc",
             name=operation,

@@ -1,5 +1,8 @@
 """EDGEWISE_GRAPH=GRAPH locust -f loadtests/over_http.py --headless -u 16 -t 30s"""
 
+import os
+from typing import ClassVar
+
 from locust import FastHttpUser, task
 from workload import fault, next_call
 
@@ -8,6 +11,7 @@ from edgewise.engine.operations import OPERATIONS
 
 class Caller(FastHttpUser):
     host = "http://127.0.0.1:3000"
+    default_headers: ClassVar = {"authorization": f"Bearer {os.environ.get('EDGEWISE_TOKEN', '')}".strip()}
 
     @task
     def call(self) -> None:

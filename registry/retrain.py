@@ -1,34 +1,31 @@
-"""Retrain a model with its champion's settings and assumptions, and promote the result. Run it on a schedule.
+"""The weekly job: ingest the exports, retrain as the champion was trained, gate, and promote.
 
-python registry/retrain.py GRAPH NAME
+python registry/retrain.py GRAPH NAME [--exports FILE...] [--mapping FILE] [--gates FILE]
+
+Give every export that should count, old and new: rows that they share add nothing. It exits non-zero if the new
+version fails its gates, and leaves that version registered for a person to look at.
 """
 
 import argparse
+import logging
 
 import edgewise
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("graph")
-parser.add_argument("name")
+for name in ("graph", "name", "--mapping", "--gates"):
+    parser.add_argument(name)
+parser.add_argument("--exports", nargs="+")
 options = parser.parse_args()
+logging.basicConfig(format="%(message)s")
+logging.getLogger("edgewise").setLevel(logging.INFO)
 
-current = edgewise.load(options.name).release
-champion = current.describe()
-graph = edgewise.read_graph(options.graph)
-if graph.digest == champion["digests"]["data"]:
-    print(f"{options.name}/{champion['version']} was trained on this same data. Nothing to do.")
-elif "request" not in current.training:
-    parser.exit(1, f"{options.name} was imported, so it has no settings to retrain with.\n")
-else:
-    relations = {name: x for name, x in champion["relations"].items() if name in graph.vocabulary.relations}
-    units = {name: {"missing": x["missing"]} for name, x in relations.items() if x["missing_source"] == "stated"}
-    release = edgewise.train(
-        graph.with_policy(graph.policy.updated(units, "the champion")),
-        name=options.name,
-        **current.training["request"],
-        observability={
-            name: x["observability"] for name, x in relations.items() if x["observability_source"] == "stated"
-        },
-    )
-    edgewise.promote(release, reason="scheduled retraining")
-    print(f"{options.name}/{release.version} is the champion.")
+try:
+    if options.exports:
+        edgewise.ingest(options.exports, options.graph, mapping=options.mapping)
+    if release := edgewise.retrain(options.graph, options.name):
+        edgewise.promote(release, reason="scheduled retraining", gates=options.gates)
+        print(f"{options.name}/{release.version} is the champion.")
+    else:
+        print(f"The champion of {options.name} was trained on this same data. Nothing to do.")
+except (edgewise.EdgewiseError, OSError) as error:
+    parser.exit(1, f"Error: {error}\n")

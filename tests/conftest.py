@@ -1,16 +1,21 @@
 import os
+import shutil
+import subprocess
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import pytest
 import safetensors.numpy
 from hypothesis import settings
-from making import random_ultra
+from making import needs, random_ultra
 
 import edgewise
 from benchmarks.data import DATA
 from edgewise.devices import pick_device
 from edgewise.graph.simulator import simulate
 from edgewise.graph.writers import write_simulation
+from edgewise.serving.launch import free_ports
 from edgewise.training.models import GRADIENT_KINDS
 from edgewise.training.pipeline import train_release
 
@@ -38,9 +43,25 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def data():
-    if not DATA.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("set EDGEWISE_DATA to the folder of public data sets")
+    needs(DATA.is_dir(), "set EDGEWISE_DATA to the folder of public data sets")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real server on loopback."""
+    found = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
+    initdb, (port,) = Path(needs(found, "needs PostgreSQL")).resolve(), free_ports(1)
+    user = "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, user or os.geteuid())
+        subprocess.run([initdb, "-D", folder, "-U", "tester", "-A", "trust", "-N"], user=user, cwd=folder, check=True)
+        control = [initdb.with_name("pg_ctl"), "-D", folder, "-w", "-l", f"{folder}/log"]
+        subprocess.run(
+            [*control, "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start"], user=user, cwd=folder, check=True
+        )
+        yield f"postgresql://tester@127.0.0.1:{port}/postgres"
+        subprocess.run([*control, "-m", "immediate", "stop"], user=user, cwd=folder, check=True)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,10 @@
 """Small graphs and command runs for tests."""
 
 import json
+import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -34,6 +36,22 @@ def random_ultra():
 
 def edge_set(graph):
     return set(zip(*graph.vocabulary.labelled(graph.triples).values(), strict=True))
+
+
+def eventually(check, seconds=60):
+    """The first true value that `check` gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def needs(found, what):
+    """In CI, a missing part is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+    return found
 
 
 def run(*arguments, **options):

@@ -12,21 +12,27 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from edgewise.api import Model, bakeoff, calibrate, import_pykeen, load, promote, train
+    from edgewise.api import bakeoff, calibrate, import_pykeen, promote, retrain, train
     from edgewise.errors import EdgewiseError
     from edgewise.graph.ingest.folder import ingest
     from edgewise.graph.reading import read_graph
     from edgewise.graph.simulator import simulate
-    from edgewise.registry.promotion import history, rollback
+    from edgewise.model import Model, load
+    from edgewise.registry.promotion import challenge, history, rollback, withdraw
+    from edgewise.registry.pruning import prune
+    from edgewise.serving.client import Client
 
 # Each name is imported on first use, so that reading a graph doesn't wait for MLflow.
 _MODULES = {
-    "api": ("Model", "bakeoff", "calibrate", "import_pykeen", "load", "promote", "train"),
+    "api": ("bakeoff", "calibrate", "import_pykeen", "promote", "retrain", "train"),
     "errors": ("EdgewiseError",),
     "graph.ingest.folder": ("ingest",),
     "graph.reading": ("read_graph",),
     "graph.simulator": ("simulate",),
-    "registry.promotion": ("history", "rollback"),
+    "model": ("Model", "load"),
+    "registry.promotion": ("challenge", "history", "rollback", "withdraw"),
+    "registry.pruning": ("prune",),
+    "serving.client": ("Client",),
 }
 __all__ = [name for names in _MODULES.values() for name in names]
 

@@ -2,8 +2,10 @@
 
 import ctypes
 import importlib.util
+import os
 
 from edgewise.errors import InvalidInput, require_train_extra
+from edgewise.ranks import rank_count
 
 
 def pick_device(name: str) -> str | None:
@@ -17,7 +19,11 @@ def pick_device(name: str) -> str | None:
 
     if name == "cuda" and not torch.cuda.is_available():
         raise InvalidInput("There is no CUDA device that torch can use. Use --device cpu or auto.")
-    return "cuda" if torch.cuda.is_available() else None
+    if not torch.cuda.is_available():
+        return None
+    if rank_count() > 1:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    return "cuda"
 
 
 def _has_driver() -> bool:

@@ -2,6 +2,7 @@
 
 EdgewiseError
 ├── InvalidInput          a file, option or request that can't be used
+│   ├── NoCompetence      a release without a competence model
 │   └── TooLarge          input past a stated limit
 ├── NotFound              no such model, version or route
 │   ├── UnknownEntity
@@ -21,14 +22,15 @@ EdgewiseError
 """
 
 import importlib.util
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 
 class EdgewiseError(Exception):
     code = "internal"
     status = 500
 
-    def as_json(self) -> dict[str, dict[str, str]]:
+    def as_json(self) -> dict[str, Any]:
         return {"error": {"code": self.code, "message": str(self)}}
 
     @staticmethod
@@ -46,6 +48,10 @@ class InvalidInput(EdgewiseError):
 
 class TooLarge(InvalidInput):
     code, status = "too_large", 413
+
+
+class NoCompetence(InvalidInput):
+    code = "no_competence"
 
 
 class NotFound(EdgewiseError):
@@ -75,9 +81,19 @@ class Overloaded(EdgewiseError):
 class DeadlineExceeded(EdgewiseError):
     code, status = "deadline_exceeded", 504
 
+    def __init__(self, message: str = "The call's deadline passed. Send fewer items, or allow more time.") -> None:
+        super().__init__(message)
+
 
 class Refused(EdgewiseError):
     code, status = "refused", 409
+
+    def __init__(self, message: str, gates: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.gates = gates
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"gates": self.gates}
 
 
 class NoCheckpoint(EdgewiseError):

@@ -9,6 +9,8 @@ from typing import Any
 
 from edgewise.errors import InvalidInput
 
+PathLike = str | os.PathLike[str]
+
 
 def home() -> Path:
     return Path(os.environ.get("EDGEWISE_HOME") or ".edgewise").expanduser().absolute()

@@ -20,7 +20,7 @@ deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))  # on
 
 def check_deadline() -> None:
     if time.monotonic() > deadline.get():
-        raise DeadlineExceeded("The call's deadline passed. Send fewer items, or allow more time.")
+        raise DeadlineExceeded
 
 
 def thread_count() -> int:

@@ -42,7 +42,22 @@ def test_a_user_goes_from_a_file_to_an_audit(tmp_path):
     assert "0.7 (stated)" in invoke("show", "walkthrough")
     assert "walkthrough/1 is now the champion" in invoke("rollback", "walkthrough")
     assert invoke("promote", "walkthrough/2", "--force", "--json")["forced"]
+    assert "walkthrough/1 is now the challenger" in invoke("challenge", "walkthrough/1")
+    assert "no challenger" in invoke("withdraw", "walkthrough")
     assert "rollback" in invoke("history", "walkthrough")
+    assert invoke("prune", "walkthrough", "--keep", 0, "--json")["kept"] == [1, 2]
+
+    (tmp_path / "more.csv").write_text("Head;Relation;Tail;Date\n=new;Proposed By;agent-1;31.01.2026\n")
+    assert invoke("edges", "walkthrough", tmp_path / "more.csv", "--json")["added"] == 1
+    assert "1 unchanged" in invoke("edges", "walkthrough", tmp_path / "more.csv")
+    invoke("sample", "walkthrough", "--out", tmp_path / "sample.csv", "--size", 50)
+    lines = (tmp_path / "sample.csv").read_text().splitlines()
+    filled = [line[:-1] + ("Yes," if at % 3 else "rejected,") for at, line in enumerate(lines[1:])]
+    (tmp_path / "sample.csv").write_text("\n".join([lines[0], *filled, "'=new,approved_by,,,Not required,"]))
+    assert "51 recorded" in invoke("review", "walkthrough", tmp_path / "sample.csv")
+    assert "not_required" in invoke("journal", "walkthrough")
+    assert "(estimated, 95%" in invoke("calibrate", "walkthrough")
+    assert "--as-of 2" in invoke("audit", "walkthrough", "--out", tmp_path / "then.csv", "--as-of", 2)
 
 
 def test_a_bakeoff_is_logged_with_its_sweep(graph_folder, monkeypatch):
@@ -89,7 +104,7 @@ def test_the_demo_shows_real_answers_from_a_fresh_store(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [".edgewise"]
 
 
-def test_the_operators_scripts(tmp_path):
+def test_the_operators_scripts(tmp_path, checkpoint):
     def script(path, *arguments):
         return subprocess.run(
             [sys.executable, ROOT / path, tmp_path, "scripted", *arguments], capture_output=True, text=True, check=True
@@ -98,9 +113,10 @@ def test_the_operators_scripts(tmp_path):
     invoke("simulate", "--out", tmp_path, "--entities", 300)
     assert "→" in script("training/train_cp.py", "--rank", "8", "--observability", "0.99")
     edgewise.promote("scripted/1")
-    invoke("simulate", "--out", tmp_path, "--entities", 320)
-    assert script("registry/retrain.py") == "scripted/2 is the champion.\n"
-    assert edgewise.load("scripted").release.describe()["relations"]["approved_by"]["observability"] == 0.99
+    assert edgewise.retrain(tmp_path, "scripted") is None
+    invoke("simulate", "--out", tmp_path, "--entities", 200)
+    assert edgewise.retrain(tmp_path, "scripted").describe()["relations"]["approved_by"]["observability"] == 0.99
+    assert "scripted/3, ultra" in script("training/train_ultra.py", "--checkpoint", checkpoint)
 
 
 def test_a_user_goes_from_a_table_to_routing(tmp_path):

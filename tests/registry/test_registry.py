@@ -1,21 +1,17 @@
-import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlparse
 
 import mlflow
 import pandas as pd
-import psutil
 import pytest
-from making import graph_of, run_json
+from making import graph_of
 
 import edgewise
-from edgewise.errors import BadRelease, Conflict, InvalidInput, NotFound
-from edgewise.registry import promotion, registering
+from edgewise.errors import BadRelease, InvalidInput, NotFound
+from edgewise.registry import registering
 from edgewise.registry.registering import register
 from edgewise.registry.store import connect, tracking_uri
-from edgewise.serving.launch import free_ports, running
 from edgewise.training.pipeline import train_release
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
@@ -89,40 +85,6 @@ def test_a_calibration_shares_its_weights(trained, client):
     assert (reply["release"]["version"], reply["results"][0]["predictions"][0]) == (2, after)
 
 
-def test_rollbacks_walk_back_through_the_champions(tiny, client):
-    for _ in range(4):
-        register(tiny, "walk")
-    with pytest.raises(NotFound, match="walk/4"):
-        edgewise.load("walk")
-    for version in (1, 3):
-        edgewise.promote(f"walk/{version}", reason="because")
-    client.set_registered_model_alias("walk", "champion", "2")
-    edgewise.promote("walk/4")
-    assert not edgewise.promote("walk/4")["changed"]
-    assert [edgewise.rollback("walk")["version"] for _ in range(3)] == [2, 3, 1]
-    with pytest.raises(InvalidInput, match="no earlier champion"):
-        edgewise.rollback("walk")
-    edgewise.rollback("walk", to=4)
-    past = edgewise.history("walk")
-    assert past["champion"] == edgewise.load("walk").release.version == 4
-    assert [x["action"] for x in past["events"]] == ["promote"] * 3 + ["rollback"] * 4
-    assert past["events"][0]["reason"] == "because"
-
-
-def test_racing_promotions_have_one_winner(tiny, client):
-    racers = [(register(tiny, "race").version, promotion._History(client, "race")) for _ in range(3)]
-
-    def attempt(racer):
-        try:
-            return racer[1].move("promote", racer[0], None)["version"]
-        except Conflict:
-            return None
-
-    with ThreadPoolExecutor(3) as pool:
-        (winner,) = filter(None, pool.map(attempt, racers))
-    assert edgewise.history("race")["champion"] == winner
-
-
 @pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
 def test_a_failed_or_interrupted_run_registers_nothing(tiny, client, monkeypatch, failure):
     def fail(*_):
@@ -157,7 +119,11 @@ def test_wrong_names_get_plain_errors(client, tiny, monkeypatch, tmp_path):
     monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "none"))
     with pytest.raises(NotFound):
         edgewise.load("org")
-    assert not (tmp_path / "none").exists()
+    for uri in (f"sqlite:///{tmp_path}/none.db", f"file://{tmp_path}/none", str(tmp_path / "none")):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        with pytest.raises(NotFound):
+            edgewise.load("org")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("relation", ["/film/film/../genre.", "é$%", "x" * 400])
@@ -165,32 +131,3 @@ def test_any_relation_name_can_be_logged(relation):
     edges = [(f"h{n % 40}", relation, f"t{n % 41}") for n in range(300)]
     release = edgewise.train(graph_of(*edges), name="names", model="cp", rank=4, observability=1)
     assert list(release.training["metrics"]["average_precision"]) == [relation]
-
-
-def test_a_shared_mlflow_server_works_as_the_embedded_store_does(trained, tmp_path, monkeypatch):
-    (port,) = free_ports(1)
-    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
-    command += [
-        "--backend-store-uri",
-        f"sqlite:///{tmp_path / 'shared.db'}",
-        "--artifacts-destination",
-        str(tmp_path / "files"),
-    ]
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    with running(command, f"http://127.0.0.1:{port}/health", cwd=tmp_path) as server:
-        children = psutil.Process(server.pid).children(recursive=True)
-        try:
-            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
-            monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "home"))
-            edgewise.promote(first := register(trained("cp"), "shared"))
-            assert run_json("calibrate", "shared", "--observability", "approved_by=0.9", "--promote")["version"] == 2
-            monkeypatch.setenv("EDGEWISE_HOME", str(tmp_path / "elsewhere"))
-            assert pyfunc("models:/shared@champion").predict([QUERY]) == edgewise.load("shared").call(
-                "predict", {"queries": [QUERY]}
-            )
-            assert edgewise.rollback("shared")["version"] == 1
-            assert edgewise.load("shared").predict(**QUERY) == edgewise.Model(first).predict(**QUERY)
-            assert not list(tmp_path.rglob("mlflow.db"))
-        finally:
-            for child in children:
-                child.terminate()

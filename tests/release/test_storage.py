@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -41,12 +42,13 @@ def test_a_corrupt_or_newer_release_is_refused(trained, tmp_path, kind):
         reopened(tmp_path)
 
 
-def test_a_worker_answers_without_the_heavy_libraries(trained, tmp_path):
-    save_release(trained("fused"), tmp_path)
+@pytest.mark.parametrize("kind", ["fused", "ultra"])
+def test_a_worker_answers_without_the_heavy_libraries(trained, tmp_path, kind):
+    save_release(replace(trained(kind), name="light"), tmp_path)
     script = f"""
-import json, sys
-from edgewise.serving import service, worker
-worker._load(json.dumps({{"manifest": {str(tmp_path / MANIFEST)!r}, "version": 1}}))
+import sys
+from edgewise.serving import http, rpc, service, stage
+stage.load({{"manifest": {str(tmp_path / MANIFEST)!r}, "version": 1}}, [], None)
 print(sorted({{"torch", "mlflow", "pandas", "pyarrow", "sklearn", "lightgbm", "matplotlib"}} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

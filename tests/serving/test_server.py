@@ -1,9 +1,9 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,18 +11,20 @@ import grpc
 import httpx
 import psutil
 import pytest
+from google.protobuf import json_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from making import run
+from making import eventually, needs, run
 from pydantic import TypeAdapter
 
 import edgewise
-from edgewise.engine.operations import OPERATIONS
+from edgewise.devices import pick_device
+from edgewise.engine.operations import OPERATIONS, READ
 from edgewise.engine.schemas import MAX_BODY_BYTES
+from edgewise.errors import UnknownEntity
 from edgewise.registry.registering import register
-from edgewise.serving.launch import free_ports, running, serving
-from edgewise.serving.messages import SERVICE, call, method
-from edgewise.serving.settings import Settings
+from edgewise.serving.launch import free_ports, on_free_ports, running, serving
+from edgewise.serving.messages import SERVICE, method, reply_reader
 
 ROOT = Path(__file__).parents[2]
 QUERY = {"head": "decision-5", "relation": "approved_by"}
@@ -49,7 +51,7 @@ REQUESTS = {
 
 @pytest.fixture(scope="module")
 def server(champion):
-    settings = Settings("org", "127.0.0.1", *free_ports(2))
+    settings = on_free_ports("org")
     with serving(settings) as process:
         yield settings, process
 
@@ -66,23 +68,45 @@ def channel(server):
         yield channel
 
 
-def without_nulls(value):
-    if isinstance(value, dict):
-        return {key: without_nulls(x) for key, x in value.items() if x is not None and x != []}
-    return [without_nulls(x) for x in value] if isinstance(value, list) else value
-
-
 def listening(process):
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
     return {x.laddr.ip for member in family for x in member.net_connections() if x.status == "LISTEN"}
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
-def test_http_grpc_and_python_give_one_answer(http, channel, name):
+@pytest.mark.parametrize("name", [x.name for x in OPERATIONS.values() if x.access == READ])
+def test_http_grpc_and_python_give_one_answer(server, http, name):
     expected = edgewise.load("org").call(name, REQUESTS[name])
     reply = http.post(OPERATIONS[name].route, json=REQUESTS[name]).json()
     assert reply == expected == TypeAdapter(OPERATIONS[name].reply).validate_python(reply, strict=True)
-    assert without_nulls(call(channel, name, REQUESTS[name])) == without_nulls(expected)
+    for url in (server[0].url, f"grpc://127.0.0.1:{server[0].grpc_port}"):
+        with edgewise.Client(url) as client:
+            assert client.call(name, REQUESTS[name]) == expected
+            with pytest.raises(UnknownEntity, match="decision-5"):
+                client.predict(head="decision_5", relation="approved_by")
+
+
+def test_grpcurl_gets_what_http_does(server, http):
+    grpcurl = needs(shutil.which("grpcurl"), "needs grpcurl")
+    for name in ("predict", "classify", "route"):
+        command = [grpcurl, "-plaintext", "-d", json.dumps(REQUESTS[name]), f"127.0.0.1:{server[0].grpc_port}"]
+        printed = subprocess.check_output([*command, f"{SERVICE}/{method(name)[0]}"])
+        reply = reply_reader(OPERATIONS[name].reply)(json_format.Parse(printed, method(name)[2]()))
+        assert reply == http.post(OPERATIONS[name].route, json=REQUESTS[name]).json()
+
+
+def test_another_sites_page_can_neither_read_nor_write(server, http):
+    own = f"127.0.0.1:{server[0].port}"
+    for headers in (
+        {"origin": "https://elsewhere.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:1"},
+        {"sec-fetch-site": "cross-site"},
+        {"host": "rebound.example", "origin": "http://rebound.example"},
+        {"host": "127.0.0.1.rebound.example"},
+    ):
+        assert http.post("/v1/edges", json={"triples": []}, headers=headers).status_code == 403
+        assert http.get("/ui/data/suggestions", headers=headers).status_code == 403
+    assert http.post("/v1/edges", json={"triples": []}, headers={"origin": f"http://{own}"}).status_code == 200
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -112,7 +136,7 @@ def test_bad_requests_get_a_4xx_with_the_error_object(http, channel):
     ):
         assert (reply.status_code, set(reply.json()["error"])) == (status, {"code", "message"})
     with pytest.raises(grpc.RpcError) as refusal:
-        call(channel, "predict", {"queries": [QUERY], "k": 0})
+        channel.unary_unary(f"/{SERVICE}/Predict")(method("predict")[1](queries=[QUERY], k=0).SerializeToString())
     assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
@@ -137,8 +161,15 @@ def test_metrics_count_calls_and_ignore_unknown_paths(http):
     http.post("/v1/predict", json={"queries": [QUERY]})
     http.get("/secret-path")
     page = http.get("/metrics").text
-    assert 'edgewise_requests_total{operation="predict",outcome="ok",protocol="http"}' in page
+    assert 'edgewise_requests_total{operation="predict",outcome="ok",protocol="http",version="1"}' in page
     assert "secret-path" not in page
+
+
+def test_beyond_loopback_needs_a_token_and_cuda_a_device(champion):
+    port = free_ports(1)[0]
+    assert "needs a token" in run("serve", "org", "--host", "0.0.0.0", "--port", port).stderr
+    if not pick_device("auto"):
+        assert "no CUDA device" in run("serve", "org", "--device", "cuda", "--port", port).stderr
 
 
 @pytest.mark.parametrize("taken", ["--port", "--grpc-port"])
@@ -159,14 +190,14 @@ def test_the_locust_scenarios_run_clean(server, graph_folder, protocol):
         [*command, "-u", "2", "-t", "2s", "-H", host], capture_output=True, env=environment, timeout=120
     )
     assert done.returncode == 0, done.stderr
-    assert {(x["name"], x["num_failures"]) for x in json.loads(done.stdout)} == {(name, 0) for name in OPERATIONS}
+    assert {(x["name"], x["num_failures"]) for x in json.loads(done.stdout)} == {(name, 0) for name in REQUESTS}
 
 
 def test_workers_follow_the_champion_under_load_and_die_with_their_supervisor(trained):
     releases = [register(trained(kind), "moving") for kind in ("cp", "fused")]
     expected = {x.version: edgewise.Model(x).call("predict", {"queries": [QUERY]}) for x in releases}
     edgewise.promote(releases[0])
-    settings = Settings("moving", "127.0.0.1", *free_ports(2), workers=2)
+    settings = on_free_ports("moving", workers=2)
 
     def version(_):
         reply = httpx.post(
@@ -186,20 +217,15 @@ def test_workers_follow_the_champion_under_load_and_die_with_their_supervisor(tr
             (lambda: edgewise.rollback("moving"), 1),
         ):
             move()
-            deadline = time.monotonic() + 60
-            while set(pool.map(version, range(30))) != {wanted}:
-                assert time.monotonic() < deadline
+            eventually(lambda wanted=wanted: set(pool.map(version, range(30))) == {wanted})
         workers = psutil.Process(process.pid).children()
         process.kill()
-        deadline = time.monotonic() + 60
-        while any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in workers):
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        eventually(lambda: not any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in workers))
         assert len(workers) == 2
 
 
 def test_the_built_bento_serves_on_loopback(champion, tmp_path, monkeypatch):
-    settings = Settings("org", "127.0.0.1", *free_ports(2))
+    settings = on_free_ports("org")
     for name, value in {
         "EDGEWISE_MODEL": "org",
         "EDGEWISE_GRPC_PORT": settings.grpc_port,
@@ -211,10 +237,14 @@ def test_the_built_bento_serves_on_loopback(champion, tmp_path, monkeypatch):
     requirements = next(tmp_path.rglob("requirements.txt")).read_text()
     assert "onnxruntime" in requirements
     assert "edgewise" not in requirements
-    url = f"http://127.0.0.1:{settings.port}"
-    with running(
-        [*bentoml, "serve", "edgewise:latest", "--port", str(settings.port)], f"{url}/readyz", cwd=tmp_path
-    ) as process:
+    url, serve = (
+        f"http://127.0.0.1:{settings.port}",
+        [*bentoml, "serve", "edgewise:latest", "--port", str(settings.port)],
+    )
+    refused = subprocess.run([*serve, "--host", "0.0.0.0"], capture_output=True, text=True, timeout=120, cwd=tmp_path)
+    assert refused.returncode
+    assert "needs a token" in refused.stdout + refused.stderr
+    with running(serve, f"{url}/readyz", cwd=tmp_path) as process:
         reply = httpx.post(f"{url}/v1/predict", json={"queries": [QUERY]}, trust_env=False).json()
         assert reply == edgewise.load("org").call("predict", {"queries": [QUERY]})
         assert listening(process) <= {"127.0.0.1", "::ffff:127.0.0.1"}

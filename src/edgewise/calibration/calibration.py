@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from edgewise.calibration.curve import Curve, fit_curve, overstatement
+from edgewise.calibration.estimating import Estimate
 from edgewise.calibration.slots import SlotModel, fit_slots, slot_evidence, slot_sizes
 from edgewise.calibration.tally import Tally
 from edgewise.errors import InvalidInput
@@ -33,6 +34,8 @@ class Holdout:
     slots: Mapping[int, Tally]
     triples: np.ndarray  # a stable sample of the held-out edges
     ranks: np.ndarray  # (triples, 2): the filtered rank of each tail and head
+    # Per later decision that the competence model had not seen: its entity, the success stated, and the outcome.
+    outcomes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class RelationCalibration:
     observability: float | None = None
     source: str | None = None  # where the observability came from
     contradicted: float | None = None  # a value stated for all relations that this one's data rules out
+    interval: Sequence[float] | None = None  # around an estimated observability, at 95%
 
     def why_not(self) -> str | None:
         """Why its edges get no probability."""
@@ -58,6 +62,15 @@ class RelationCalibration:
             return None
         return np.minimum(MAX_PROBABILITY, self.curve(scores) * unrecorded_odds(self.observability))
 
+    def reliability(self, tally: Tally) -> np.ndarray:
+        """Per tenth of the range that holds candidates: their count, mean stated probability, and real share."""
+        if self.observability is None or (stated := self.probabilities(tally.centre)) is None:
+            return np.empty((0, 3))
+        sums = (tally.candidates, stated * tally.candidates, tally.documented * unrecorded_odds(self.observability))
+        count, total, real = (np.bincount((stated * 10).astype(int), x) for x in sums)
+        seen = count > 0
+        return np.column_stack([count[seen], total[seen] / count[seen], np.minimum(1, real[seen] / count[seen])])
+
     def slot_probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         """The chance that each empty slot was really filled, from its best candidates' scores."""
         if self.curve is None or self.slots is None or self.observability is None:
@@ -71,6 +84,14 @@ class Calibration:
     version: int
     relations: tuple[RelationCalibration, ...]
     competence: Sequence[float] | None = None  # the slope and intercept from CompScore's logit to that of success
+
+    def foremost(self, graph: Graph) -> list[int]:
+        """The relations that have a curve, those that matter most first."""
+        fitted = self.relations
+        order = [
+            (not graph.rules[at].critical, bool(x.why_not()), -x.held_out, at) for at, x in enumerate(fitted) if x.curve
+        ]
+        return [at for *_, at in sorted(order)]
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Calibration":
@@ -123,8 +144,10 @@ def resolve_observability(graph: Graph, stated: Observability) -> dict[int | Non
     }
 
 
-def state_observability(calibration: Calibration, graph: Graph, stated: Observability) -> Calibration:
-    """A relation takes the value named for it, else the one for all, else its earlier one, else the policy's.
+def state_observability(
+    calibration: Calibration, graph: Graph, stated: Observability, estimates: Mapping[int, Estimate] = {}
+) -> Calibration:
+    """A relation takes the value named for it, else the one for all, its estimate, its earlier one or the policy's.
 
     A value that the data rules out is refused. If it was given for all relations, one that isn't critical
     only goes without probabilities, since many relations are simply always recorded.
@@ -133,7 +156,12 @@ def state_observability(calibration: Calibration, graph: Graph, stated: Observab
     relations, refusals = [], []
     for index, (fitted, rule) in enumerate(zip(calibration.relations, graph.rules, strict=True)):
         if (value := given.get(index, given.get(None))) is not None:
-            fitted = replace(fitted, observability=value, source="stated", contradicted=None)
+            fitted = replace(fitted, observability=value, source="stated", contradicted=None, interval=None)
+        elif index in estimates:
+            value, *interval = (
+                max(x, fitted.lowest_observability) for x in (estimates[index][0], *estimates[index][1])
+            )
+            fitted = replace(fitted, observability=value, source="estimated", contradicted=None, interval=interval)
         elif fitted.source is None and rule.observability is not None:
             fitted = replace(fitted, observability=rule.observability, source="policy")
         if fitted.observability is not None and fitted.observability < fitted.lowest_observability:

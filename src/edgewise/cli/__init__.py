@@ -6,9 +6,10 @@ import sys
 
 import typer
 
-from edgewise.cli import answers, competence, demo, releases, training
+from edgewise.cli import answers, competence, demo, journal, releases, serving, training
 from edgewise.cli.output import print_json
 from edgewise.errors import EdgewiseError, InvalidInput
+from edgewise.ranks import is_first_rank
 
 app = typer.Typer(
     help="Find the links an organisation's records are missing, and serve them.",
@@ -29,6 +30,10 @@ for command in (
     answers.predict,
     answers.complete,
     answers.audit,
+    journal.edges,
+    journal.sample,
+    journal.review,
+    journal.journal,
     competence.compscore,
     competence.route,
     competence.competence,
@@ -36,8 +41,12 @@ for command in (
     releases.components,
     releases.promote,
     releases.rollback,
+    releases.challenge,
+    releases.withdraw,
     releases.history,
-    releases.serve,
+    releases.prune,
+    serving.serve,
+    serving.token,
 ):
     app.command()(command)
 
@@ -45,7 +54,7 @@ for command in (
 def main() -> None:
     progress = logging.getLogger("edgewise")
     progress.addHandler(logging.StreamHandler(sys.stderr))
-    progress.setLevel(logging.INFO)
+    progress.setLevel(logging.INFO if is_first_rank() else logging.ERROR)
     progress.propagate = False
     # Unwind as Ctrl-C does, so that scratch files and child processes are cleaned up.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

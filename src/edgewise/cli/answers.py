@@ -7,10 +7,12 @@ from typing import Annotated, Any
 from typer import Option
 
 import edgewise
-from edgewise.cli.options import Json, Ref
+from edgewise.cli.options import Device, Json, Ref
 from edgewise.cli.output import cell, print_assumptions, print_json, print_table
 from edgewise.errors import EdgewiseError
+from edgewise.ranks import is_first_rank
 
+AsOf = Annotated[int | None, Option(metavar="N", help="Read the journal only to this entry, as an earlier run did.")]
 Reasons = Annotated[bool, Option("--reasons", help="Add the documented paths behind each prediction.")]
 
 
@@ -31,7 +33,7 @@ def predict(
 
 def ask(ref: str, operation: str, request: dict[str, Any], as_json: bool) -> dict[str, Any] | None:
     """The one item's result, unless the whole reply is printed as JSON."""
-    reply = edgewise.load(ref).call(operation, request)
+    reply = edgewise.load(ref, device="cpu").call(operation, request)
     if "error" in (result := reply["results"][0]):
         raise EdgewiseError.from_json(result)
     if as_json:
@@ -62,10 +64,12 @@ def complete(
     top: Annotated[int | None, Option(metavar="N", help="The N likeliest edges.")] = None,
     reasons: Reasons = False,
     corpus: Annotated[str | None, Option(help="The corpus id in each edge_id. By default, the data's digest.")] = None,
+    as_of: AsOf = None,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Write the edges that the records are probably missing, likeliest first."""
-    report = edgewise.load(ref).complete(
+    report = edgewise.load(ref, as_of=as_of, device=device).complete(
         out,
         relations=relation or (),
         min_probability=min_probability,
@@ -74,6 +78,8 @@ def complete(
         reasons=reasons,
         corpus=corpus,
     )
+    if not is_first_rank():
+        return
     if not as_json:
         inferred, documented = report["inferred"], report["documented"]
         real = f" About {inferred['expected_real']:,.0f} of them should be real." if inferred["expected_real"] else ""
@@ -103,10 +109,12 @@ def audit(
         list[Path],
         Option(metavar="FILE", help=".html for the report; .tsv, .csv or .parquet for the table. Repeatable."),
     ],
+    as_of: AsOf = None,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """List every empty required slot, and the responsibility gaps."""
-    summary = edgewise.load(ref).audit(*out)
+    summary = edgewise.load(ref, as_of=as_of, device=device).audit(*out)
     if not as_json:
         print(f"Wrote {' and '.join(summary['out'])}.")
         keys = [key for key in summary["relations"][0] if key not in ("relation", "sensitivity")]
@@ -124,3 +132,5 @@ def _finish(report: dict[str, Any], as_json: bool) -> None:
         print(note, file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print_json(report)
+    else:
+        print(f"The journal was read to entry {report['journal']}. To repeat this, add --as-of {report['journal']}.")

@@ -35,8 +35,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Simulate a graph, then train, calibrate, register, promote, audit and serve it."""
-    import httpx
-
+    from edgewise.engine.operations import OPERATIONS
     from edgewise.errors import InvalidInput
     from edgewise.graph.writers import write_simulation
     from edgewise.serving import launch
@@ -51,14 +50,14 @@ def demo(
     if not (competence := "transe" if find_spec("torch") else None):
         log.info("Leaving out CompScore, which needs the train extra: pip install '.[train]'")
     release = edgewise.train(folder, name=NAME, competence=competence, seed=seed)
-    edgewise.promote(release)
+    edgewise.promote(release, force=release.version != 1, reason="demo")
     audit = edgewise.Model(release).audit(folder / "audit.html")
     settings = Settings(NAME)
     try:
         for port in (settings.port, settings.grpc_port):
             launch.check_port(settings.host, port)
     except InvalidInput:
-        settings = Settings(NAME, settings.host, *launch.free_ports(2))
+        settings = launch.on_free_ports(NAME)
     url, (head, tail) = f"http://{settings.address(settings.port)}", _an_unrecorded_approval(made)
     query = {"head": head, "relation": RELATION}
     requests: dict[str, Any] = {"/v1/predict": {"queries": [query], "k": 3}, "/v1/gaps/classify": {"triples": [query]}}
@@ -73,10 +72,11 @@ def demo(
         folder / "server.log",
     )
     with (folder / "server.log").open("wb") as server_log, launch.serving(settings, log=server_log) as server:
-        answers = {
-            route: httpx.post(url + route, json=body, trust_env=False).json() for route, body in requests.items()
-        }
-        answers["grpc"] = _over_grpc(settings, requests["/v1/predict"] | {"k": 1, "reasons": True})
+        with edgewise.Client(url) as http, edgewise.Client(f"grpc://{settings.address(settings.grpc_port)}") as rpc:
+            answers = {
+                x.route: http.call(x.name, requests[x.route]) for x in OPERATIONS.values() if x.route in requests
+            }
+            answers["grpc"] = rpc.call("predict", requests["/v1/predict"] | {"k": 1, "reasons": True})
         stay = sys.stdout.isatty() and not as_json if keep_serving is None else keep_serving
         if as_json:
             print_json(release.identity | {"url": url, "answers": answers, "audit": audit})
@@ -96,15 +96,6 @@ def _an_unrecorded_approval(made: "Simulation") -> tuple[str, str]:
     return next(
         (h, t) for h, r, t in zip(*hidden.values(), strict=True) if r == RELATION and not approvals[words.entity(h)]
     )
-
-
-def _over_grpc(settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
-    import grpc
-
-    from edgewise.serving.messages import call
-
-    with grpc.insecure_channel(settings.address(settings.grpc_port), [("grpc.enable_http_proxy", 0)]) as channel:
-        return call(channel, "predict", request)
 
 
 def _tell(head: str, tail: str, answers: dict[str, Any], audit: dict[str, Any]) -> None:
@@ -137,3 +128,4 @@ def _print_calls(settings: Settings, requests: dict[str, Any], stay: bool) -> No
         print(f"  curl -s {url} -H 'content-type: application/json' -d {shlex.quote(json.dumps(body))}")
     body = shlex.quote(json.dumps(requests["/v1/predict"]))
     print(f"  grpcurl -plaintext -d {body} {settings.address(settings.grpc_port)} edgewise.v1.Edgewise/Predict")
+    print(f"The review console is at {settings.url}/ui")

@@ -34,6 +34,12 @@ def cell(value: Any) -> str:
     return "-" if value is None else "".join(x if x.isprintable() else repr(x)[1:-1] for x in str(value))
 
 
+def _observability(relation: dict[str, Any]) -> str | None:
+    interval = relation["observability_interval"]
+    spread = ", 95%: {:g} to {:g}".format(*interval) if interval else ""
+    return relation["observability"] and f"{relation['observability']:g} ({relation['observability_source']}{spread})"
+
+
 def print_assumptions(relations: dict[str, dict[str, Any]]) -> None:
     shown = sorted(relations.items(), key=lambda item: (not item[1]["critical"], bool(item[1]["no_probability"])))
     print_table(
@@ -42,7 +48,7 @@ def print_assumptions(relations: dict[str, dict[str, Any]]) -> None:
             (
                 name,
                 x["edges"],
-                f"{x['observability']:g} ({x['observability_source']})" if x["observability"] else None,
+                _observability(x),
                 None if x["lowest_observability"] is None else f"{x['lowest_observability']:.2f}",
                 f"{x['missing']} ({x['missing_source']})",
                 f"none: {x['no_probability']}" if x["no_probability"] else "calibrated",
@@ -67,7 +73,9 @@ def print_release(described: dict[str, Any], as_json: bool) -> None:
         bound = described["relations"][name]["lowest_observability"]
         described["hint"] = (
             f"For probabilities, state RHO, the share of real {name} edges that get documented (the data shows at "
-            f"least {bound:.2f}):\n  edgewise calibrate {ref} --observability {shlex.quote(name)}=RHO --promote"
+            f"least {bound:.2f}):\n  edgewise calibrate {ref} --observability {shlex.quote(name)}=RHO --promote\n"
+            f"If you don't know it, review a sample:\n"
+            f"  edgewise sample {ref} --relation {shlex.quote(name)} --out sample.csv"
         )
     if as_json:
         print_json(described)

@@ -138,10 +138,11 @@ def evaluate(
     filters: Annotated[
         list[Path] | None, Option("--filter", metavar="FILE", help="Other true triples. Repeatable.")
     ] = None,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Filtered MRR and Hits@k, in both directions."""
-    result = edgewise.load(ref).evaluate(test, filters=filters or ())
+    result = edgewise.load(ref, device=device).evaluate(test, filters=filters or ())
     if as_json:
         return print_json(result)
     rows = (("both", result), ("tails", result["tail"]), ("heads", result["head"]))

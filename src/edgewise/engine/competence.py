@@ -4,17 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from edgewise.engine.handlers import MAX_HINTS, Result
-from edgewise.engine.schemas import MAX_PREDICTIONS, CompScoreRequest, RouteRequest
-from edgewise.errors import EdgewiseError, InvalidInput, TooLarge
+from edgewise.engine.handlers import Result, check_size, each
+from edgewise.engine.schemas import CompScoreRequest, RouteRequest
+from edgewise.errors import NoCompetence
 from edgewise.governance.competence import UNKNOWN, Competence, sigmoid
 from edgewise.governance.gaps import Predictor
 
 UNCALIBRATED = "No probability: too few of the latest decisions succeeded or failed to calibrate."
-
-
-class NoCompetence(InvalidInput):
-    code = "no_competence"
 
 
 def competence_model(predictor: Predictor) -> Competence:
@@ -40,19 +36,13 @@ def _scores(predictor: Predictor, model: Competence, agent: int, distance: float
 
 def compscore(predictor: Predictor, request: CompScoreRequest) -> list[Result]:
     model, lenient = competence_model(predictor), request.get("allow_unknown", False)
-    results: list[Result] = []
-    rows: dict[int, list[int]] = {}
-    for position, query in enumerate(request["queries"]):
-        try:
-            hint, zone = position - len(rows) < MAX_HINTS, query.get("zone")
-            agent = model.row("agent", query["agent"], allow_unknown=lenient, hint=hint)
-            seat = (
-                model.usual_zones[agent] if zone is None else model.row("zone", zone, allow_unknown=lenient, hint=hint)
-            )
-            rows[position] = [agent, seat, *_contexts(model, query, lenient, hint)]
-            results.append({})
-        except EdgewiseError as error:
-            results.append(error.as_json())
+
+    def read(query: Any, hint: bool) -> list[int]:
+        agent, zone = model.row("agent", query["agent"], allow_unknown=lenient, hint=hint), query.get("zone")
+        seat = model.usual_zones[agent] if zone is None else model.row("zone", zone, allow_unknown=lenient, hint=hint)
+        return [agent, seat, *_contexts(model, query, lenient, hint)]
+
+    results, rows = each(request["queries"], read)
     if rows:
         width = max(map(len, rows.values()))
         distances = model.distances(np.array([row + [UNKNOWN] * (width - len(row)) for row in rows.values()]))
@@ -63,10 +53,8 @@ def compscore(predictor: Predictor, request: CompScoreRequest) -> list[Result]:
 
 def route(predictor: Predictor, request: RouteRequest) -> list[Result]:
     model, k, threshold = competence_model(predictor), request.get("k", 5), request.get("threshold", 0.5)
-    if len(request["queries"]) * k > MAX_PREDICTIONS:
-        raise TooLarge(f"Queries times k may be at most {MAX_PREDICTIONS:,}.")
-    everywhere, errors = [(0, len(model.weights.seats))], 0
-    results: list[Result] = []
+    check_size(len(request["queries"]), k)
+    everywhere = [(0, len(model.weights.seats))]
 
     def ranked(contexts: list[int], spans: list[tuple[int, int]], outside: bool) -> list[Result]:
         return [
@@ -75,20 +63,17 @@ def route(predictor: Predictor, request: RouteRequest) -> list[Result]:
             for agent, zone, distance in model.nearest(contexts, spans, k)
         ]
 
-    for query in request["queries"]:
-        try:
-            contexts = _contexts(model, query, request.get("allow_unknown", False), errors < MAX_HINTS)
-            zones = [model.seats_of(zone, errors < MAX_HINTS) for zone in dict.fromkeys(query.get("zones", ()))]
-        except EdgewiseError as error:
-            results.append(error.as_json())
-            errors += 1
-            continue
+    def read(query: Any, hint: bool) -> tuple[list[int], list[list[tuple[int, int]]]]:
+        contexts = _contexts(model, query, request.get("allow_unknown", False), hint)
+        return contexts, [model.seats_of(zone, hint) for zone in dict.fromkeys(query.get("zones", ()))]
+
+    results, found = each(request["queries"], read)
+    for position, (contexts, zones) in found.items():
         agents = ranked(contexts, [span for spans in zones for span in spans] or everywhere, False)
         offered = []
         if zones and not any(agent["compscore"] >= threshold for agent in agents):
             offered = [agent for agent in ranked(contexts, everywhere, True) if agent["compscore"] >= threshold]
         names = {agent["agent"] for agent in offered}
-        results.append(
-            {"agents": (offered + [x for x in agents if x["agent"] not in names])[:k], "cross_zone": bool(offered)}
-        )
+        agents = offered + [x for x in agents if x["agent"] not in names]
+        results[position] = {"agents": agents[:k], "cross_zone": bool(offered)}
     return results

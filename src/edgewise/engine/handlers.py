@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from edgewise.engine.schemas import MAX_EXPLAINED, MAX_PREDICTIONS, ClassifyRequ
 from edgewise.errors import EdgewiseError, InvalidInput, TooLarge
 from edgewise.governance.gaps import SLOT_THRESHOLD, Predictor, edge_class, slot_class
 from edgewise.governance.reasons import reasons
+from edgewise.governance.verdicts import SLOT, SLOT_VERDICTS
 from edgewise.graph.graph import edges_of
 from edgewise.graph.slots import find_slots
 from edgewise.scorers.ranking import top
@@ -17,28 +18,41 @@ from edgewise.scorers.ranking import top
 MAX_HINTS = 50  # per request, since finding the nearest id costs more than an answer
 
 Result = dict[str, Any]
+Read = TypeVar("Read")
+
+
+def each(items: Sequence[Any], read: Callable[[Any, bool], Read]) -> tuple[list[Result], dict[int, Read]]:
+    """Results with an error for each item that can't be read, and what was read from the others, by position."""
+    results: list[Result] = [{}] * len(items)
+    found: dict[int, Read] = {}
+    for position, item in enumerate(items):
+        try:
+            found[position] = read(item, position - len(found) < MAX_HINTS)
+        except EdgewiseError as error:
+            results[position] = error.as_json()
+    return results, found
+
+
+def check_size(queries: int, k: int, explained: bool = False) -> None:
+    if queries * k > (limit := MAX_EXPLAINED if explained else MAX_PREDICTIONS):
+        raise TooLarge(f"Queries times k may be at most {limit:,}{' with reasons' if explained else ''}.")
 
 
 def _grouped(
-    predictor: Predictor, items: Sequence[Any], kind: Callable[[Any], Any], results: list[Result]
-) -> dict[tuple[int, Any], list[tuple[int, int, int]]]:
-    """Items as (position, head, tail) by relation and kind, with -1 for an end not given.
+    predictor: Predictor, items: Sequence[Any], kind: Callable[[Any], Any]
+) -> tuple[list[Result], dict[tuple[int, Any], list[tuple[int, int, int]]]]:
+    """As `each`, with the items as (position, head, tail) by relation and kind, and -1 for an end not given."""
+    words, groups = predictor.graph.vocabulary, defaultdict(list)
 
-    An item that names something unknown gets its error in `results` instead.
-    """
-    words, groups, errors = predictor.graph.vocabulary, defaultdict(list), 0
-    for position, item in enumerate(items):
-        try:
-            head, tail, hint = item.get("head"), item.get("tail"), errors < MAX_HINTS
-            row = (
-                position,
-                -1 if head is None else words.entity(head, hint),
-                -1 if tail is None else words.entity(tail, hint),
-            )
-            groups[words.relation(item["relation"], hint), kind(item)].append(row)
-        except EdgewiseError as error:
-            results[position], errors = error.as_json(), errors + 1
-    return groups
+    def read(item: Any, hint: bool) -> tuple[tuple[int, Any], int, int]:
+        head, tail = item.get("head"), item.get("tail")
+        head, tail = -1 if head is None else words.entity(head, hint), -1 if tail is None else words.entity(tail, hint)
+        return (words.relation(item["relation"], hint), kind(item)), head, tail
+
+    results, found = each(items, read)
+    for position, (key, head, tail) in found.items():
+        groups[key].append((position, head, tail))
+    return results, groups
 
 
 def _asks_for_heads(query: Any) -> bool:
@@ -59,12 +73,10 @@ def _noted(predictor: Predictor, relation: int, result: Result, probabilities: S
 
 def predict(predictor: Predictor, request: PredictRequest) -> list[Result]:
     queries, k, explain = request["queries"], request.get("k", 10), request.get("reasons", False)
-    if len(queries) * k > (limit := MAX_EXPLAINED if explain else MAX_PREDICTIONS):
-        raise TooLarge(f"Queries times k may be at most {limit:,}{' with reasons' if explain else ''}.")
-    scorer = predictor.scorer
-    results: list[Result] = [{}] * len(queries)
+    check_size(len(queries), k, explain)
+    scorer, (results, groups) = predictor.scorer, _grouped(predictor, queries, _asks_for_heads)
     include_documented = request.get("include_documented", False)
-    for (relation, backward), rows in _grouped(predictor, queries, _asks_for_heads, results).items():
+    for (relation, backward), rows in groups.items():
         step = relation + backward * predictor.graph.relation_count
         for batch in scorer.batches(step, len(rows), ranked=True):
             anchors = np.array([row[1 + backward] for row in rows[batch]], np.int32)
@@ -126,23 +138,28 @@ def _scored(predictor: Predictor, relation: int, rows: list[tuple[int, int, int]
     probabilities[documented & predictor.calibrated(relation)] = 1
     return [
         _noted(predictor, relation, {"score": score, "probability": probability, "documented": known}, [probability])
-        for score, probability, known in zip(
-            scores.tolist(), _nullable(probabilities), documented.tolist(), strict=True
+        | _review(predictor, head, relation, tail)
+        for (_, head, tail), score, probability, known in zip(
+            rows, scores.tolist(), _nullable(probabilities), documented.tolist(), strict=True
         )
     ]
 
 
+def _review(predictor: Predictor, head: int, relation: int, tail: int) -> Result:
+    verdict = predictor.verdicts.on(predictor.graph, head, relation, tail)
+    return {"review": verdict._asdict()} if verdict else {}
+
+
 def score(predictor: Predictor, request: ScoreRequest) -> list[Result]:
-    results: list[Result] = [{}] * len(request["triples"])
-    for (relation, _), rows in _grouped(predictor, request["triples"], lambda _: None, results).items():
+    results, groups = _grouped(predictor, request["triples"], lambda _: None)
+    for (relation, _), rows in groups.items():
         for row, result in zip(rows, _scored(predictor, relation, rows), strict=True):
             results[row[0]] = result
     return results
 
 
 def classify(predictor: Predictor, request: ClassifyRequest) -> list[Result]:
-    results: list[Result] = [{}] * len(request["triples"])
-    groups = _grouped(predictor, request["triples"], lambda gap: gap.get("tail") is None, results)
+    results, groups = _grouped(predictor, request["triples"], lambda gap: gap.get("tail") is None)
     for (relation, slots), rows in groups.items():
         for row, result in zip(
             rows, (_classify_slots if slots else _classify_edges)(predictor, relation, rows), strict=True
@@ -151,7 +168,7 @@ def classify(predictor: Predictor, request: ClassifyRequest) -> list[Result]:
     return results
 
 
-def _verdict(name: str | None, probability: float | None, threshold: float, critical: bool, note: str | None) -> Result:
+def _classed(name: str | None, probability: float | None, threshold: float, critical: bool, note: str | None) -> Result:
     gap = name in ("likely_missing", "documentation_failure", "process_failure") if name else None
     result = {"class": name, "probability": probability, "threshold": threshold, "responsibility_gap": critical and gap}
     return result | {"note": note} if note else result
@@ -160,15 +177,11 @@ def _verdict(name: str | None, probability: float | None, threshold: float, crit
 def _classify_edges(predictor: Predictor, relation: int, rows: list[tuple[int, int, int]]) -> list[Result]:
     rule, results = predictor.graph.rules[relation], []
     for scored in _scored(predictor, relation, rows):
-        probability = scored["probability"]
-        name = (
-            "documented"
-            if scored["documented"]
-            else None
-            if probability is None
-            else edge_class(probability, rule.threshold)
-        )
-        results.append(_verdict(name, probability, rule.threshold, rule.critical, scored.get("note")))
+        probability, review = scored["probability"], scored.get("review")
+        name = None if probability is None else edge_class(probability, rule.threshold)
+        name = "documented" if scored["documented"] else "likely_absent" if review else name
+        result = _classed(name, probability, rule.threshold, rule.critical, scored.get("note"))
+        results.append(result | {"review": review} if review else result)
     return results
 
 
@@ -183,8 +196,11 @@ def _classify_slots(predictor: Predictor, relation: int, rows: list[tuple[int, i
     results = []
     for at, head in enumerate(heads.tolist()):
         name, probability, note = None, chances.get(head), None
+        review = _review(predictor, head, relation, SLOT)
         if slots.edges[at]:
             name, probability = "documented", 1.0 if predictor.calibrated(relation) else None
+        elif review:
+            name, probability = SLOT_VERDICTS[review["review"]["verdict"]]
         elif slots.pending[at]:
             name = "pending"
         elif not slots.held[at]:
@@ -193,5 +209,5 @@ def _classify_slots(predictor: Predictor, relation: int, rows: list[tuple[int, i
             note = f"No probability: {why}."
         else:
             name = slot_class(probability, slots.required[at])
-        results.append(_verdict(name, probability, SLOT_THRESHOLD, critical, note))
+        results.append(_classed(name, probability, SLOT_THRESHOLD, critical, note) | review)
     return results

@@ -1,16 +1,19 @@
 """The table of operations. HTTP, gRPC, OpenAPI, the pyfunc, the CLI and the Python API all go through it."""
 
-from collections.abc import Callable
+import importlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from edgewise.engine import competence, handlers, schemas
+from edgewise.engine import schemas
 from edgewise.errors import InvalidInput, TooLarge
-from edgewise.governance.gaps import Predictor
-from edgewise.release.release import Release
+
+if TYPE_CHECKING:
+    from edgewise.journal.live import Live
+
+READ, WRITE, REVIEW = "read", "write", "review"
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,13 @@ class Operation:
     items: str  # the request's field that holds its list
     request: Any
     reply: Any
-    handler: Callable[[Predictor, Any], list[dict[str, Any]]]
+    handler: str  # imported on first use, so that a client needs none of the kernels
+    access: str = READ
+
+    @cached_property
+    def _handler(self) -> Any:
+        module, name = self.handler.split(".")
+        return getattr(importlib.import_module(f"edgewise.engine.{module}"), name)
 
     @cached_property
     def _validator(self) -> Any:
@@ -38,11 +47,16 @@ class Operation:
             where = ".".join(map(str, first["loc"]))[:200] or "The request"
             raise (TooLarge if first["type"] == "too_long" else InvalidInput)(f"{where}: {first['msg']}.") from None
 
-    def answer(self, release: Release, checked: dict[str, Any]) -> dict[str, Any]:
-        return {"release": dict(release.identity), "results": self.handler(release.predictor, checked)}
+    def answer(self, live: "Live", checked: dict[str, Any], caller: str | None = None) -> dict[str, Any]:
+        """`caller` is the name of the token that a write came with."""
+        if self.access == READ:
+            results, position = self._handler(live.predictor, checked), live.position
+        else:
+            results, position = self._handler(live, checked, caller)
+        return {"release": dict(live.release.identity), "journal": position, "results": results}
 
-    def __call__(self, release: Release, request: Any) -> dict[str, Any]:
-        return self.answer(release, self.check(request))
+    def __call__(self, live: "Live", request: Any) -> dict[str, Any]:
+        return self.answer(live, self.check(request))
 
 
 OPERATIONS = {
@@ -55,7 +69,7 @@ OPERATIONS = {
             "queries",
             schemas.PredictRequest,
             schemas.PredictReply,
-            handlers.predict,
+            "handlers.predict",
         ),
         Operation(
             "score",
@@ -64,7 +78,7 @@ OPERATIONS = {
             "triples",
             schemas.ScoreRequest,
             schemas.ScoreReply,
-            handlers.score,
+            "handlers.score",
         ),
         Operation(
             "classify",
@@ -73,7 +87,7 @@ OPERATIONS = {
             "triples",
             schemas.ClassifyRequest,
             schemas.ClassifyReply,
-            handlers.classify,
+            "handlers.classify",
         ),
         Operation(
             "compscore",
@@ -82,7 +96,7 @@ OPERATIONS = {
             "queries",
             schemas.CompScoreRequest,
             schemas.CompScoreReply,
-            competence.compscore,
+            "competence.compscore",
         ),
         Operation(
             "route",
@@ -91,21 +105,33 @@ OPERATIONS = {
             "queries",
             schemas.RouteRequest,
             schemas.RouteReply,
-            competence.route,
+            "competence.route",
+        ),
+        Operation(
+            "edges",
+            "/v1/edges",
+            "Add or retract edges, and declare entities.",
+            "triples",
+            schemas.EdgesRequest,
+            schemas.EdgesReply,
+            "writes.edges",
+            WRITE,
+        ),
+        Operation(
+            "reviews",
+            "/v1/reviews",
+            "Record verdicts on edges and slots.",
+            "reviews",
+            schemas.ReviewsRequest,
+            schemas.ReviewsReply,
+            "writes.reviews",
+            REVIEW,
         ),
     )
 }
 
 
-def warm_up(release: Release) -> None:
-    """Compile the kernels and build the indexes, so that no caller waits for them."""
-    columns = release.graph.vocabulary.labelled(release.graph.triples[:1])
-    head, relation, tail = (str(column[0]) for column in columns.values())
-    ends = [{"head": head, "relation": relation}, {"tail": tail, "relation": relation}]
-    OPERATIONS["predict"](release, {"queries": ends, "reasons": True})
-    OPERATIONS["predict"](release, {"queries": ends * 2})
-    OPERATIONS["score"](release, {"triples": [ends[0] | ends[1]]})
-    OPERATIONS["classify"](release, {"triples": ends[:1]})
-    if release.competence:
-        OPERATIONS["compscore"](release, {"queries": [{"agent": release.competence.agent_labels[0], "contexts": []}]})
-        OPERATIONS["route"](release, {"queries": [{"contexts": []}, {"contexts": [], "zones": [""]}]})
+def find_operation(name: str) -> Operation:
+    if name not in OPERATIONS:
+        raise InvalidInput(f"operation must be one of {', '.join(OPERATIONS)}; got {name!r}.")
+    return OPERATIONS[name]

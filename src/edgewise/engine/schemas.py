@@ -11,9 +11,11 @@ MAX_K = 1000
 MAX_PREDICTIONS = 200_000
 MAX_EXPLAINED = 2000
 MAX_NAMES = 100  # contexts or zones in one query
+MAX_LABEL, MAX_NOTE = 1000, 4000  # characters
 
 checked = with_config(ConfigDict(extra="forbid", strict=True))
 Listed = Field(max_length=MAX_ITEMS)
+Label = Annotated[str, Field(max_length=MAX_LABEL)]
 Names = Annotated[list[str], Field(max_length=MAX_NAMES)]
 
 
@@ -91,6 +93,47 @@ class RouteRequest(TypedDict):
     allow_unknown: NotRequired[bool]
 
 
+@checked
+class Edge(TypedDict):
+    head: Label
+    relation: str
+    tail: Label
+    time: NotRequired[Annotated[str | float | None, Field(description="ISO 8601, or seconds since 1970.")]]
+
+
+@checked
+class Entity(TypedDict):
+    id: Label
+    type: Label
+    zone: NotRequired[Label | None]
+
+
+@checked
+class EdgesRequest(TypedDict):
+    triples: Annotated[list[Edge], Listed]
+    entities: NotRequired[Annotated[list[Entity], Listed]]
+    retract: NotRequired[Annotated[bool, Field(description="Take the triples out of the graph instead.")]]
+
+
+@checked
+class Review(TypedDict):
+    """An edge or, without `tail`, a slot. `version` and `probability` are what the reviewer was shown."""
+
+    head: str
+    relation: str
+    tail: NotRequired[str | None]
+    verdict: Literal["confirmed", "rejected", "unrecorded", "skipped", "not_required", "confirm", "reject"]
+    reviewer: NotRequired[Label | None]
+    note: NotRequired[Annotated[str, Field(max_length=MAX_NOTE)] | None]
+    version: NotRequired[Annotated[int, Field(ge=1, lt=2**31)] | None]
+    probability: NotRequired[Annotated[float, Field(ge=0, le=1)] | None]
+
+
+@checked
+class ReviewsRequest(TypedDict):
+    reviews: Annotated[list[Review], Listed]
+
+
 class Problem(TypedDict):
     code: str
     message: str
@@ -104,6 +147,21 @@ class Identity(TypedDict):
     name: str
     version: int
     calibration: int
+
+
+class Reply(TypedDict):
+    release: Identity
+    journal: Annotated[int, Field(description="The last journal entry that the answer reflects.")]
+
+
+class Verdict(TypedDict):
+    verdict: str
+    reviewer: str
+    note: str | None
+    version: int | None
+    probability: float | None
+    time: str
+    position: int
 
 
 class Reason(TypedDict):
@@ -132,6 +190,7 @@ class ScoreResult(TypedDict):
     probability: float | None
     documented: bool
     note: NotRequired[str]
+    review: NotRequired[Verdict]
 
 
 EdgeClass = Literal["documented", "likely_missing", "likely_absent"]
@@ -144,22 +203,20 @@ ClassifyResult = TypedDict(
         "threshold": float,
         "responsibility_gap": bool | None,
         "note": NotRequired[str],
+        "review": NotRequired[Verdict],
     },
 )
 
 
-class PredictReply(TypedDict):
-    release: Identity
+class PredictReply(Reply):
     results: list[PredictResult | Failure]
 
 
-class ScoreReply(TypedDict):
-    release: Identity
+class ScoreReply(Reply):
     results: list[ScoreResult | Failure]
 
 
-class ClassifyReply(TypedDict):
-    release: Identity
+class ClassifyReply(Reply):
     results: list[ClassifyResult | Failure]
 
 
@@ -182,11 +239,21 @@ class RouteResult(TypedDict):
     cross_zone: bool
 
 
-class CompScoreReply(TypedDict):
-    release: Identity
+class CompScoreReply(Reply):
     results: list[CompScoreResult | Failure]
 
 
-class RouteReply(TypedDict):
-    release: Identity
+class RouteReply(Reply):
     results: list[RouteResult | Failure]
+
+
+class StatusResult(TypedDict):
+    status: Literal["added", "retracted", "recorded", "unchanged"]
+
+
+class EdgesReply(Reply):
+    results: list[StatusResult | Failure]
+
+
+class ReviewsReply(EdgesReply):
+    pass

@@ -13,6 +13,7 @@ from edgewise.errors import InvalidInput
 from edgewise.governance.completion import Cut, edges_above
 from edgewise.governance.gaps import SLOT_THRESHOLD, Predictor, slot_class
 from edgewise.governance.ordering import Found
+from edgewise.governance.verdicts import CONFIRMED, SLOT_VERDICTS, Verdict
 from edgewise.graph.graph import Graph
 from edgewise.scorers.ranking import Top, best, undocumented
 from edgewise.threads import parallel_map
@@ -33,6 +34,8 @@ SCHEMA = pa.schema(
         "zone": pa.string(),
         "likeliest_tail": pa.string(),
         "score": pa.float64(),
+        "reviewer": pa.string(),
+        "note": pa.string(),
     }
 )
 
@@ -43,11 +46,12 @@ Row = dict[str, Any]
 class Audit:
     slots: list[Row]  # suspected process failures first
     gaps: dict[str, list[Row]]  # by pattern, each best first
+    confirmed: list[Row]  # gaps that a reviewer confirmed, which are documented now
     relations: list[dict[str, Any]]  # totals, assumptions and sensitivity
     notes: list[str]
 
     def columns(self) -> dict[str, list[Any]]:
-        rows = [*self.slots, *(row for group in self.gaps.values() for row in group)]
+        rows = [*self.slots, *(row for group in self.gaps.values() for row in group), *self.confirmed]
         return {name: [row.get(name) for row in rows] for name in SCHEMA.names}
 
     def summary(self) -> dict[str, Any]:
@@ -55,6 +59,7 @@ class Audit:
         return {
             "empty_required_slots": len(self.slots),
             "patterns": patterns,
+            "confirmed_gaps": len(self.confirmed),
             "relations": self.relations,
             "notes": self.notes,
         }
@@ -100,7 +105,7 @@ def run_audit(predictor: Predictor) -> Audit:
     patterns = defaultdict(list)
     for row in sorted(gaps, key=lambda row: (-(row["probability"] or 0), -row["score"])):
         patterns[row["pattern"]].append(row)
-    return Audit(slots, dict(patterns), relations, notes)
+    return Audit(slots, dict(patterns), _confirmed_rows(predictor), relations, notes)
 
 
 def _range(fitted: RelationCalibration) -> list[float]:
@@ -151,7 +156,37 @@ def _slot_rows(predictor: Predictor, relation: int, heads: np.ndarray, leading: 
             "likeliest_tail": words.entities[leading.entities[at, 0]] if leading.counts[at] else None,
             "score": round(float(leading.scores[at, 0]), 6) if leading.counts[at] else None,
         }
+        | _reviewed(predictor.verdicts.on(predictor.graph, head, relation))
         for at, head in enumerate(heads.tolist())
+    ]
+
+
+def _reviewed(verdict: Verdict | None) -> Row:
+    """A person's finding replaces the estimate, and is not inferred."""
+    if verdict is None:
+        return {}
+    name, probability = SLOT_VERDICTS.get(verdict.verdict, ("confirmed_gap", 1.0))
+    return {
+        "class": name,
+        "probability": probability,
+        "inferred": False,
+        "reviewer": verdict.reviewer,
+        "note": verdict.note,
+    }
+
+
+def _confirmed_rows(predictor: Predictor) -> list[Row]:
+    words = predictor.graph.vocabulary
+    return [
+        {
+            "kind": "edge",
+            "head": words.entities[head],
+            "relation": words.relations[relation],
+            "tail": words.entities[tail],
+        }
+        | {"zone": _zone(predictor.graph, head), **_reviewed(verdict)}
+        for (head, relation, tail), verdict in sorted(predictor.verdicts.latest.items())
+        if verdict.verdict == CONFIRMED
     ]
 
 

@@ -21,6 +21,8 @@ from edgewise.scorers.geometry import GEOMETRIES
 from edgewise.scorers.ranking import select
 
 UNKNOWN = -1  # the last row of each table, which is zero
+LASTING_WEIGHT = 0.1  # the part of a decision's weight that never fades
+SOFTNESS = 0.1  # added to a squared length, so that the pull on it is smooth at zero
 
 
 class Weights(NamedTuple):
@@ -29,6 +31,7 @@ class Weights(NamedTuple):
     contexts: ndarray  # (contexts + 1, width)
     relation: ndarray  # (2, width): the point that all agents start from, and r
     mean: ndarray  # (1,) μ, the mean distance of real assignments
+    fit: ndarray  # (3,) the bias, the half-life in seconds and the penalty that it was fitted with
     agent_ids: ndarray  # the entity of each row
     context_ids: ndarray
     seats: ndarray  # (seats, 3): a zone, an agent's row, and its decisions there, ordered by zone
@@ -46,14 +49,14 @@ class Competence:
 
     @cached_property
     def agent_labels(self) -> list[str]:
-        return self.words.labels[self.weights.agent_ids].tolist()
+        return [self.words.entities[x] for x in self.weights.agent_ids.tolist()]
 
     @cached_property
     def _rows(self) -> dict[str, dict[str, int]]:
         zones = {name: row for row, name in enumerate(self.words.zone_names) if name}
         return {
             "agent": {label: row for row, label in enumerate(self.agent_labels)},
-            "context": {label: row for row, label in enumerate(self.words.labels[self.weights.context_ids])},
+            "context": {self.words.entities[x]: row for row, x in enumerate(self.weights.context_ids.tolist())},
             "zone": zones,
         }
 
@@ -127,6 +130,10 @@ class Competence:
             if len(found) >= k or len(seats) < wanted:
                 return list(found.values())[:k]
             wanted *= 4
+
+
+def recency(ages: ndarray, half_life: float) -> ndarray:
+    return LASTING_WEIGHT + (1 - LASTING_WEIGHT) * 0.5 ** (ages / half_life)
 
 
 def sigmoid(logit: float) -> float:

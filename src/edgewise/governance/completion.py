@@ -12,8 +12,8 @@ from edgewise.errors import InvalidInput
 from edgewise.governance.gaps import Predictor
 from edgewise.governance.ordering import Found, best_first
 from edgewise.graph.policy import plain_name
-from edgewise.scorers.ranking import strike
-from edgewise.threads import parallel_map
+from edgewise.ranks import map_over_ranks
+from edgewise.scorers.ranking import Exclusions, strike
 
 DEFAULT_TOP = 1000
 MAX_TOP = 10_000_000
@@ -61,12 +61,13 @@ class Completion:
         def search(batch: slice) -> tuple[Found, int]:
             sweep = scorer.sweep(relation, heads[batch])
             lowest = max(cut.score, scorer.least)
+            Exclusions(scorer.graph, relation, heads[batch], documented=False).strike(sweep)
             scored = np.count_nonzero(sweep >= lowest)
             strike(scorer.graph, relation, heads[batch], sweep, mirrored=not scorer.states_mirrors)
             found = edges_above(self.predictor, relation, heads[batch], sweep, replace(cut, score=bar))
             return found, int(scored - np.count_nonzero(sweep >= lowest))
 
-        for found, collisions in parallel_map(search, scorer.batches(relation, len(heads))):
+        for found, collisions in map_over_ranks(search, scorer.batches(relation, len(heads))):
             self.collisions += collisions
             if cut.top is None:
                 yield found

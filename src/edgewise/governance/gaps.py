@@ -7,6 +7,7 @@ import numpy as np
 from edgewise.calibration.calibration import MAX_PROBABILITY, Calibration
 from edgewise.calibration.slots import SLOT_CANDIDATES
 from edgewise.governance.competence import Competence
+from edgewise.governance.verdicts import Verdicts
 from edgewise.graph.graph import Graph
 from edgewise.graph.slots import Slots, find_slots, slot_edges
 from edgewise.scorers.ranking import top
@@ -23,6 +24,7 @@ class Predictor:
     scorer: Scorer
     calibration: Calibration
     competence: Competence | None = None
+    verdicts: Verdicts = field(default_factory=Verdicts)
     _slots: dict[int, Slots] = field(default_factory=dict, repr=False)
 
     @property
@@ -32,7 +34,8 @@ class Predictor:
     def slots(self, relation: int) -> Slots:
         """Those of every entity, for scans."""
         if relation not in self._slots:
-            self._slots[relation] = find_slots(self.graph, relation, self.graph.everyone)
+            self._slots[relation] = slots = find_slots(self.graph, relation, self.graph.everyone)
+            slots.required[[head for head, _, _ in self.verdicts.having("not_required", relation)]] = False
         return self._slots[relation]
 
     def calibrated(self, relation: int) -> bool:
@@ -57,6 +60,9 @@ class Predictor:
             probabilities[self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))] = (
                 MAX_PROBABILITY
             )
+        if self.verdicts:
+            ends = zip(heads.tolist(), tails.tolist(), strict=True)
+            probabilities[[self.verdicts.rules_out(self.graph, head, relation, tail) for head, tail in ends]] = 0
         return probabilities
 
     def open_heads(self, relation: int) -> np.ndarray:

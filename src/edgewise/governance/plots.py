@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from edgewise.calibration.calibration import Calibration, Holdout, unrecorded_odds
+from edgewise.calibration.calibration import Calibration, Holdout
 from edgewise.graph.decisions import TIERS
 from edgewise.graph.graph import Graph
 
@@ -38,14 +38,6 @@ def chart(png: io.BytesIO, title: str, x: str, y: str) -> Iterator[Any]:
         figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
 
 
-def _shown(graph: Graph, calibration: Calibration) -> list[int]:
-    fitted = calibration.relations
-    relations = [at for at in range(len(fitted)) if fitted[at].curve]
-    return sorted(
-        relations, key=lambda at: (not graph.rules[at].critical, bool(fitted[at].why_not()), -fitted[at].held_out)
-    )
-
-
 def reliability(graph: Graph, calibration: Calibration, holdout: Holdout) -> bytes:
     with chart(
         png := io.BytesIO(),
@@ -54,19 +46,9 @@ def reliability(graph: Graph, calibration: Calibration, holdout: Holdout) -> byt
         "share real, by the hold-out",
     ) as axes:
         axes.plot([0, 1], [0, 1], color="#c5cad0", linewidth=1)
-        for relation in _shown(graph, calibration)[:MAX_LINES]:
-            fitted, tally = calibration.relations[relation], holdout.edges[relation]
-            if fitted.observability is None or (stated := fitted.probabilities(tally.centre)) is None:
-                continue
-            tenths = (stated * 10).astype(int)
-            count, total, real = (
-                np.bincount(tenths, x) for x in (tally.candidates, stated * tally.candidates, tally.documented)
-            )
-            seen = count > 0
-            real = np.minimum(1, real[seen] * unrecorded_odds(fitted.observability) / count[seen])
-            axes.plot(
-                total[seen] / count[seen], real, "o-", markersize=3, label=graph.vocabulary.relations[relation][-40:]
-            )
+        for relation in calibration.foremost(graph)[:MAX_LINES]:
+            if len(points := calibration.relations[relation].reliability(holdout.edges[relation])):
+                axes.plot(*points.T[1:], "o-", markersize=3, label=graph.vocabulary.relations[relation][-40:])
         if len(axes.lines) == 1:
             axes.text(0.05, 0.9, "No relation has a probability.")
     return png.getvalue()
@@ -76,7 +58,7 @@ def precision_recall(graph: Graph, calibration: Calibration, holdout: Holdout) -
     with chart(
         png := io.BytesIO(), "Precision and recall, were 30% of edges unrecorded", "recall", "precision"
     ) as axes:
-        for relation in _shown(graph, calibration)[:MAX_LINES]:
+        for relation in calibration.foremost(graph)[:MAX_LINES]:
             precision, recall = holdout.edges[relation].precision_recall()
             axes.plot(recall[recall > 0.02], precision[recall > 0.02], label=graph.vocabulary.relations[relation][-40:])
         axes.set(xlim=(0, 1), ylim=(0, 1.02))

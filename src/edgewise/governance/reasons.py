@@ -31,7 +31,7 @@ def reasons(scorer: Scorer, step: int, anchor: int, other: int) -> list[dict[str
     for pattern in sorted(patterns, key=strength, reverse=True)[:MAX_REASONS]:
         row, alike = patterns[pattern][0], len(patterns[pattern]) - 1
         stops = [anchor, *paths.via[row, : len(pattern) - 1].tolist(), other]
-        edges = [_edge(graph, hop, *ends) for hop, ends in zip(pattern, pairwise(stops), strict=True)]
+        edges = [labelled_edge(graph, hop, *ends) for hop, ends in zip(pattern, pairwise(stops), strict=True)]
         text = ", and ".join(f"{x['head']} {x['relation'].replace('_', ' ')} {x['tail']}" for x in edges)
         span = f", {_span(paths.gaps[row])}" if len(edges) > 1 and paths.gaps[row] > 0 else ""
         more = f" {alike} more such {'path was' if alike == 1 else 'paths were'} found." if alike else ""
@@ -39,7 +39,7 @@ def reasons(scorer: Scorer, step: int, anchor: int, other: int) -> list[dict[str
     return found
 
 
-def _edge(graph: Graph, step: int, start: int, end: int) -> dict[str, str]:
+def labelled_edge(graph: Graph, step: int, start: int, end: int) -> dict[str, str]:
     words = graph.vocabulary
     head, tail = (start, end) if step < graph.relation_count else (end, start)
     return {

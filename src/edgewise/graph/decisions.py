@@ -14,8 +14,9 @@ SEVERITIES = {"completed_success": 0, "completed_partial": 1 / 3, "failed_recove
 
 @dataclass(frozen=True)
 class Decisions:
-    """Assigned decisions with an outcome, oldest first. Agents and contexts are entity indices."""
+    """Assigned decisions with an outcome, oldest first. Ids, agents and contexts are entity indices."""
 
+    ids: np.ndarray
     agents: np.ndarray
     zones: np.ndarray  # indices into the vocabulary's zone names
     contexts: np.ndarray  # (decisions, most contexts), padded with -1
@@ -75,4 +76,6 @@ def find_decisions(graph: Graph) -> Decisions:
     ended, (heads, _, closed) = np.full(graph.size, np.nan), edges(OUTCOME)
     ended[heads] = closed
     chosen = decisions[first]
-    return Decisions(agents[first], words.zones[chosen], table, severity[chosen] == 0, times[order], ended[chosen])
+    return Decisions(
+        chosen, agents[first], words.zones[chosen], table, severity[chosen] == 0, times[order], ended[chosen]
+    )

@@ -20,7 +20,9 @@ class LiveVocabulary(Vocabulary):
     def __init__(self, base: Vocabulary) -> None:
         lists = {name: list(getattr(base, name)) for name in ("entities", "type_names", "zone_names")}
         vars(self).update(vars(replace(base, **lists, _pools={})), base=base)  # type: ignore[arg-type]
-        vars(self).update(entity_hashes=base.entity_hashes, pool_ids=base.pool_ids)
+        vars(self).update(
+            entity_hashes=base.entity_hashes, pool_ids=base.pool_ids, entity_index=dict(base.entity_index)
+        )
         self._type_index = {plain_name(name): at for at, name in enumerate(base.type_names)}
         self._zone_index = {name: at for at, name in enumerate(base.zone_names)}
         self.typed = list(base.type_names) != [""]
@@ -29,7 +31,7 @@ class LiveVocabulary(Vocabulary):
         base: Vocabulary = vars(self)["base"]
         return [*base._near(label), *self.entities[max(len(base.entities), len(self.entities) - 5000) :]]
 
-    def usual_type(self, step: int) -> list[str]:
+    def usual_types(self, step: int) -> list[str]:
         """The types seen at a step's far end."""
         return [self.type_names[at] for at in np.flatnonzero(self.step_types[step]).tolist()]
 
@@ -89,6 +91,16 @@ class LiveGraph(Graph):
         self.edge_counts = np.bincount(base.triples[:, 1], minlength=base.relation_count).tolist()
         self._limits = base.adjacency.stops  # where each run's room ends
         self._used = np.array([len(base.adjacency.steps)])
+
+    @classmethod
+    def compile(cls) -> None:
+        """Run the kernels that change a graph, on a small one."""
+        zero = np.zeros(1, np.int32)
+        words = Vocabulary(["a"], ["r"], zero, [""], zero, [""], np.ones((2, 1), bool))
+        graph = cls(Graph(words, np.zeros((1, 3), np.int32), np.zeros(1)))
+        graph.unlink(0, 0, 0)
+        graph.link(0, 0, 0, 0.0)
+        graph.adjacency.along(0, 0)
 
     def __repr__(self) -> str:
         return f"LiveGraph({self.size:,} entities, {sum(self.edge_counts):,} edges)"

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ DEFAULT_RULES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """The spelling by which relations and columns are matched: `Approved By` is `approved_by`."""
     return re.sub(r"\s+", "_", name.strip().casefold())

@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,17 +37,8 @@ NOT_INFERRED = ["", "false", "0", "no", "n", "f"]
 
 def read_graph(path: str | os.PathLike[str], *, date_order: str | None = None) -> Graph:
     """Read a triples file, or a folder with `triples.*` and optionally `entities.*` and `policy.yaml`."""
-    path = Path(path)
-    entities_file = policy_file = None
-    if path.is_dir():
-        entities_file, policy_file = _member(path, "entities"), _member(path, "policy")
-        if not (triples_file := _member(path, "triples")):
-            raise InvalidInput(f"{path} holds no triples file, such as triples.tsv or triples.csv.")
-        path = triples_file
+    edges, entities, provenance, policy_file = _read_tables(Path(path))
     policy = read_policy(policy_file) if policy_file else Policy()
-    edges, entities, provenance = _read_edges(path)
-    if entities_file:
-        entities = read_table(entities_file, ENTITIES)
     graph = build_graph(
         *(edges.columns[name] for name in TRIPLES.required),
         times=read_times(edges, "time", date_order) if "time" in edges.columns else None,
@@ -56,6 +48,28 @@ def read_graph(path: str | os.PathLike[str], *, date_order: str | None = None) -
     )
     _check_policy(graph)
     return graph
+
+
+def read_additions(path: Path, date_order: str | None) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """A graph's triples and entities in the file's order, as the items of a request to add them."""
+    edges, entities, _, _ = _read_tables(path)
+    triples = pa.table({name: edges.columns[name] for name in TRIPLES.required})
+    if "time" in edges.columns:
+        triples = triples.append_column("time", pa.array(read_times(edges, "time", date_order), from_pandas=True))
+    return triples.to_pylist(), pa.table(
+        list(_entity_columns(entities)), list(ENTITIES.names)
+    ).to_pylist() if entities else []
+
+
+def _read_tables(path: Path) -> tuple[Table, Table | None, Provenance | None, Path | None]:
+    """The edges and the entities, where they came from, and the policy's file."""
+    if not path.is_dir():
+        return *_read_edges(path), None
+    entities_file, policy_file = _member(path, "entities"), _member(path, "policy")
+    if not (triples_file := _member(path, "triples")):
+        raise InvalidInput(f"{path} holds no triples file, such as triples.tsv or triples.csv.")
+    edges, entities, provenance = _read_edges(triples_file)
+    return edges, read_table(entities_file, ENTITIES) if entities_file else entities, provenance, policy_file
 
 
 def read_triples(path: Path, graph: Graph) -> np.ndarray:

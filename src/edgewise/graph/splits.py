@@ -20,12 +20,12 @@ def edge_draws(graph: Graph, seed: int) -> np.ndarray:
     symmetric = graph.symmetric[relations]
     by_slot = np.array([rule.missing == "slot" for rule in graph.rules])[relations]
     unit = np.where(symmetric, mix(first) + mix(second), np.where(by_slot, first, mix(first) ^ second))
-    return _uniform(mix(unit) ^ words.relation_hashes[relations], seed)
+    return uniform(mix(unit) ^ words.relation_hashes[relations], seed)
 
 
 def entity_draws(graph: Graph, seed: int) -> np.ndarray:
     """A number in [0, 1) per entity, from its label and the seed."""
-    return _uniform(graph.vocabulary.entity_hashes, seed)
+    return uniform(graph.vocabulary.entity_hashes, seed)
 
 
 def edge_folds(graph: Graph, seed: int) -> np.ndarray:
@@ -51,6 +51,6 @@ def check_held_out(graph: Graph, triples: np.ndarray) -> None:
         )
 
 
-def _uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
+def uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
     salt = mix(np.array([(seed + 1) % 2**64], np.uint64))
     return (mix(hashes ^ salt) >> np.uint64(11)) / 2**53

@@ -55,6 +55,11 @@ def _cells(values: Iterable[Any], kind: pa.DataType) -> Iterable[Any]:
     return values
 
 
+def unescaped(cell: str) -> str:
+    """A cell of ours that has come back, without the apostrophe that kept it from being a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def write_columns(path: Path, columns: Columns) -> None:
     table = pa.table(
         {

@@ -15,8 +15,9 @@ from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType, Array
 from wheel.wheelfile import WheelFile
 
-from edgewise.engine.operations import OPERATIONS
+from edgewise.engine.operations import find_operation
 from edgewise.errors import InvalidInput
+from edgewise.journal.live import Live
 from edgewise.registry.fetching import cache_parts
 from edgewise.release.release import Release
 from edgewise.release.storage import FORMAT, MANIFEST, load_release, read_manifest
@@ -46,7 +47,7 @@ SIGNATURE = ModelSignature(
 
 class PyfuncModel:
     def __init__(self, release: Release) -> None:
-        self.release = release
+        self.live = Live(release)  # without a journal: it answers from the release alone
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> dict[str, Any]:
         """The server's reply to one row per item, or to a dict that is an HTTP request's body.
@@ -67,11 +68,9 @@ class PyfuncModel:
         if name == "auto":
             name = next(name for name, keys in _NEEDS.items() if all(keys <= {*item} for item in items))
             name = "classify" if name == "predict" and "triples" in columns else name
-        if name not in OPERATIONS:
-            raise InvalidInput(f"operation must be one of auto, {', '.join(OPERATIONS)}; got {name!r}.")
-        operation = OPERATIONS[name]
+        operation = find_operation(name)
         options = {key: type(OPTIONS[key])(params[key]) for key in params if key in operation.request.__annotations__}
-        return operation(self.release, {operation.items: items, **options})
+        return operation(self.live, {operation.items: items, **options})
 
 
 def _item(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,117 +1,146 @@
-"""The champion and its history.
+"""Promotion, rollback and challengers."""
 
-An alias keeps no history and has no compare-and-swap, but a run's parameter can be written only once. So each
-change is first the next numbered parameter of the model's history run, which only one writer can win, and the
-alias follows.
-"""
-
-import getpass
 import json
-import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from edgewise.errors import Conflict, InvalidInput
-from edgewise.registry.fetching import cache_version
-from edgewise.registry.registering import CALIBRATION_TAG, MODEL_TAG
-from edgewise.registry.store import CHAMPION, HISTORY_TAG, Ref, connect, find_model, find_version
-
-Event = dict[str, Any]
-
-
-class _History:
-    def __init__(self, client: MlflowClient, name: str) -> None:
-        model = find_model(client, name)
-        self.client, self.name, self.run_id = client, name, model.tags[HISTORY_TAG]
-        self.champion = int(model.aliases[CHAMPION]) if CHAMPION in model.aliases else None
-        self.events = self._read()
-
-    def _read(self) -> list[Event]:
-        return [json.loads(text) for _, text in sorted(self.client.get_run(self.run_id).data.params.items())]
-
-    def line(self) -> list[int]:
-        """The champions that rollbacks walk back through, ending with the current one."""
-        line: list[int] = []
-        for event in [*self.events, {"action": "moved", "version": self.champion}]:
-            if event["action"] != "rollback":
-                # The previous champion is new to the line if someone moved the alias in MLflow itself.
-                for version in (event.get("previous"), event["version"]):
-                    if version and line[-1:] != [version]:
-                        line.append(version)
-            elif event["version"] in line:
-                line = line[: len(line) - line[::-1].index(event["version"])]
-            else:
-                line = [*line[:-1], event["version"]]
-        return line
-
-    def move(self, action: str, version: int, reason: str | None, forced: bool = False) -> Event:
-        # A release that can't be fetched whole must never become the champion.
-        cache_version(self.client, find_version(self.client, Ref(self.name, version)))
-        event = {"action": action, "version": version, "previous": self.champion}
-        if version != self.champion:
-            event |= {
-                "time": datetime.now(UTC).isoformat(timespec="seconds"),
-                "user": _user(),
-                "reason": reason and reason[:1000],
-                "forced": forced,
-            }
-            self._append(event | {"id": uuid.uuid4().hex})
-        return {"name": self.name, **event, "changed": version != self.champion}
-
-    def _append(self, event: Event) -> None:
-        try:
-            self.client.log_param(self.run_id, f"{len(self.events) + 1:08d}", json.dumps(event, ensure_ascii=False))
-        except MlflowException:
-            if len(self._read()) == len(self.events):
-                raise
-            raise Conflict(
-                f"Someone else changed the champion of {self.name} just now. Look at its history, and try again."
-            ) from None
-        # A later winner may have set the alias before we did, so set it until it matches the last entry.
-        version = None
-        while version != (version := self._read()[-1]["version"]):
-            self.client.set_registered_model_alias(self.name, CHAMPION, str(version))
+from edgewise.errors import BadRelease, InvalidInput, NotFound, Refused
+from edgewise.files import PathLike
+from edgewise.registry.fetching import cache_version, load_version
+from edgewise.registry.history import Event, History
+from edgewise.registry.store import (
+    CALIBRATION_TAG,
+    CHALLENGER,
+    CHAMPION,
+    MODEL_TAG,
+    SUMMARY_TAG,
+    Ref,
+    all_versions,
+    connect,
+    find_version,
+)
 
 
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
-
-
-def promote(ref: str, *, force: bool = False, reason: str | None = None) -> Event:
+def _named(ref: str) -> Ref:
     parsed = Ref.parse(ref)
     if parsed.version is None and parsed.alias == CHAMPION:
-        raise InvalidInput(f"Name the version to promote, as in {parsed.name}/2.")
+        raise InvalidInput(f"Name the version, as in {parsed.name}/2.")
+    return parsed
+
+
+def _unchanged(past: History, alias: str, action: str) -> Event:
+    version = past.aliases.get(alias)
+    return {
+        "name": past.name,
+        "alias": alias,
+        "action": action,
+        "version": version,
+        "previous": version,
+        "changed": False,
+    }
+
+
+def _changed(past: History, event: Event) -> Event:
+    return {"name": past.name, **event, "changed": True}
+
+
+def _gated(past: History, version: ModelVersion, force: bool, gates: PathLike | None) -> dict[str, Any]:
+    """What the history keeps of the gates. A release that can't be fetched whole is refused, even with force."""
+    from edgewise.registry.gates import compare, read_gates, table
+
+    policy, candidate = read_gates(gates), load_version(past.client, version, fresh=True)
+    checks = []
+    # A first release has no champion to beat, and neither has one that replaces a broken champion.
+    with suppress(BadRelease, NotFound):
+        champion = load_version(past.client, find_version(past.client, Ref(past.name)))
+        checks = compare(candidate, champion, policy)
+    if not force and not all(check["passed"] for check in checks):
+        failure = f"{past.name}/{version.version} failed its gates against version {past.champion}."
+        raise Refused(f"{failure}\n{table(checks)}\nWith --force, promote and challenge go ahead anyway.", checks)
+    return {"gated": bool(checks), "forced": force, "gates": checks}
+
+
+def promote(ref: str, *, force: bool = False, reason: str | None = None, gates: PathLike | None = None) -> Event:
+    parsed = _named(ref)
     with connect() as client:
-        return _History(client, parsed.name).move("promote", int(find_version(client, parsed).version), reason, force)
+        past, version = History(client, parsed.name).repair(), find_version(client, parsed)
+        if (number := int(version.version)) == past.champion:
+            return _unchanged(past, CHAMPION, "promote")
+        event = past.change(CHAMPION, "promote", number, reason, **_gated(past, version, force, gates))
+        if past.aliases.get(CHALLENGER) == number:
+            past.change(CHALLENGER, "withdraw", None, "It was promoted.")
+        return _changed(past, event)
 
 
 def rollback(name: str, *, to: int | None = None, reason: str | None = None) -> Event:
+    """Go back to the champion before this one, or to the version `to`. No gate stands in the way."""
     with connect() as client:
-        past = _History(client, name)
-        existing = {int(x.version) for x in client.search_model_versions(f"name = '{name}'")}
+        past = History(client, name).repair()
+        existing = {int(x.version) for x in all_versions(client, name)}
         earlier = [version for version in past.line() if version != past.champion and version in existing]
         if to is None and not earlier:
             raise InvalidInput(f"{name} has no earlier champion to roll back to.")
-        return past.move("rollback", earlier[-1] if to is None else to, reason)
+        if (to := earlier[-1] if to is None else to) == past.champion:
+            return _unchanged(past, CHAMPION, "rollback")
+        cache_version(client, find_version(client, Ref(name, to)))
+        return _changed(past, past.change(CHAMPION, "rollback", to, reason))
+
+
+def challenge(
+    ref: str,
+    *,
+    share: float | None = None,
+    force: bool = False,
+    reason: str | None = None,
+    gates: PathLike | None = None,
+) -> Event:
+    """Have servers try a version: in shadow or, given a share of callers, as a canary, which must pass the gates."""
+    parsed = _named(ref)
+    if share is not None and not 0 < share <= 1:
+        raise InvalidInput(f"A canary's share must be above 0 and at most 1; got {share}.")
+    with connect() as client:
+        past, version = History(client, parsed.name).repair(), find_version(client, parsed)
+        if past.champion in (None, number := int(version.version)):
+            raise InvalidInput(f"A challenger needs another version of {parsed.name} as the champion.")
+        cache_version(client, version)
+        details = _gated(past, version, force, gates) if share else {}
+        action = "canary" if share else "shadow"
+        return _changed(past, past.change(CHALLENGER, action, number, reason, share=share, **details))
+
+
+def withdraw(name: str, *, reason: str | None = None) -> Event:
+    """End the challenger's trial."""
+    with connect() as client:
+        past = History(client, name).repair()
+        if CHALLENGER not in past.aliases:
+            return _unchanged(past, CHALLENGER, "withdraw")
+        return _changed(past, past.change(CHALLENGER, "withdraw", None, reason))
 
 
 def history(name: str) -> dict[str, Any]:
     with connect() as client:
-        past = _History(client, name)
-        versions = [
-            {
-                "version": int(x.version),
-                "model": x.tags.get(MODEL_TAG),
-                "calibration": int(x.tags.get(CALIBRATION_TAG, 0)),
-                "time": datetime.fromtimestamp(x.creation_timestamp // 1000, UTC).isoformat(),
-                "run_id": x.run_id,
-            }
-            for x in client.search_model_versions(f"name = '{name}'", order_by=["version_number ASC"])
-        ]
-    return {"name": name, "champion": past.champion, "versions": versions, "events": past.events}
+        return read_history(client, name)
+
+
+def read_history(client: MlflowClient, name: str) -> dict[str, Any]:
+    past = History(client, name)
+    with suppress(MlflowException):  # a reader may have no right to repair
+        past.repair()
+    versions = [
+        {
+            "version": int(x.version),
+            "model": x.tags.get(MODEL_TAG),
+            "calibration": int(x.tags.get(CALIBRATION_TAG, 0)),
+            "time": datetime.fromtimestamp(x.creation_timestamp // 1000, UTC).isoformat(),
+            "run_id": x.run_id,
+            **json.loads(x.tags.get(SUMMARY_TAG, "{}")),
+        }
+        for x in all_versions(client, name)
+    ]
+    aliases = {alias: past.aliases.get(alias) for alias in (CHAMPION, CHALLENGER)}
+    return {"name": name, **aliases, "versions": versions, "events": past.events}

@@ -1,5 +1,6 @@
 """Releases into the registry. The version is made last, so a failed run registers nothing."""
 
+import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +10,25 @@ from mlflow.exceptions import MlflowException
 
 from edgewise.errors import NotFound
 from edgewise.governance import plots
-from edgewise.registry.fetching import MANIFEST_TAG, file_digest
+from edgewise.registry.fetching import file_digest
 from edgewise.registry.flavor import VERSION_FILE, write_flavor
 from edgewise.registry.runs import experiment_id, logged_run
-from edgewise.registry.store import HISTORY_TAG, check_name, connect, find_model
+from edgewise.registry.store import (
+    CALIBRATION_TAG,
+    HISTORY_TAG,
+    MANIFEST_TAG,
+    MODEL_TAG,
+    SUMMARY_TAG,
+    WEIGHTS_TAG,
+    all_versions,
+    check_name,
+    connect,
+    find_model,
+)
 from edgewise.release.release import Release
 from edgewise.release.storage import MANIFEST, save_release
 
-WEIGHTS_TAG, CALIBRATION_TAG, MODEL_TAG = "edgewise.weights", "edgewise.calibration", "edgewise.model"
+SUMMARISED_RELATIONS = 4
 
 
 def check_registrable(name: str) -> None:
@@ -58,6 +70,7 @@ def register(release: Release, name: str) -> Release:
             WEIGHTS_TAG: release.parts["weights"].digest,
             CALIBRATION_TAG: str(release.calibration.version),
             MODEL_TAG: release.scorer.kind,
+            SUMMARY_TAG: _summary(release),
         }
         _ensure_model(client, name)
         version = int(client.create_model_version(name, source, run_id, tags).version)
@@ -65,10 +78,22 @@ def register(release: Release, name: str) -> Release:
     return replace(release, version=version)
 
 
+def _summary(release: Release) -> str:
+    """What the history shows of a version without fetching it."""
+    graph, fitted = release.graph, release.calibration.relations
+    reliability = {
+        graph.vocabulary.relations[x][-60:]: fitted[x].reliability(release.holdout.edges[x])[:, 1:].round(3).tolist()
+        for x in release.calibration.foremost(graph)[:SUMMARISED_RELATIONS]
+    }
+    return json.dumps(
+        {"edges": len(graph.triples), "mrr": release.training["metrics"].get("mrr"), "reliability": reliability}
+    )
+
+
 def next_calibration(release: Release) -> int:
     """Calibrations are numbered per set of weights."""
     with connect() as client:
-        versions = client.search_model_versions(f"name = '{release.name}'")
+        versions = all_versions(client, str(release.name))
     digest = release.parts["weights"].digest
     return 1 + max(int(x.tags[CALIBRATION_TAG]) for x in versions if x.tags.get(WEIGHTS_TAG) == digest)
 

@@ -3,19 +3,25 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import mlflow
+import sqlalchemy
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from edgewise.errors import BadRelease, InvalidInput, NotFound, Unavailable, nearest_hint
 from edgewise.files import home
 
-CHAMPION = "champion"
-HISTORY_TAG = "edgewise.history"
+CHAMPION, CHALLENGER = "champion", "challenger"
+HISTORY_TAG, TRIAL_TAG = "edgewise.history", "edgewise.trial"  # on a model
+MANIFEST_TAG, WEIGHTS_TAG, CALIBRATION_TAG, MODEL_TAG, SUMMARY_TAG = (  # on a version
+    f"edgewise.{name}" for name in ("manifest", "weights", "calibration", "model", "summary")
+)
 _NAME = r"\w[\w. -]{0,127}"
 
 
@@ -49,27 +55,47 @@ def tracking_uri() -> str:
 
 
 @contextmanager
-def connect(*, create: bool = False) -> Iterator[mlflow.MlflowClient]:
-    """A client, with MLflow's errors turned into ours. Only `create` makes an embedded store."""
+def translated() -> Iterator[None]:
+    """Turn MLflow's errors into ours."""
     try:
+        yield
+    except (MlflowException, SQLAlchemyError) as error:
+        absent = isinstance(error, MlflowException) and is_absent(error)
+        raise (NotFound if absent else Unavailable)(f"MLflow: {plain_message(error)}") from error
+
+
+@contextmanager
+def connect(*, create: bool = False) -> Iterator[mlflow.MlflowClient]:
+    """A client whose errors are ours. Only `create` makes a store."""
+    uri = tracking_uri()
+    with translated():
+        if not create and not _exists(uri):
+            where = plain_message(uri) if shared_uri() else home()
+            raise NotFound(f"There is no model in {where} yet. Train one, or set EDGEWISE_HOME or MLFLOW_TRACKING_URI.")
         if shared_uri():
-            client = mlflow.MlflowClient(tracking_uri())
-        elif create or (home() / "mlflow.db").exists():
-            home().mkdir(parents=True, exist_ok=True)
-            # Two processes that set up one new database would corrupt each other's migrations.
-            with FileLock(home() / "mlflow.lock"):
-                client = mlflow.MlflowClient(tracking_uri(), tracking_uri())
-                client.search_registered_models(max_results=1)
+            client = mlflow.MlflowClient(uri)
         else:
-            raise NotFound(
-                f"There is no model in {home()} yet. Train one, or set EDGEWISE_HOME or MLFLOW_TRACKING_URI."
-            )
+            # Two processes that set up one new database would corrupt each other's migrations.
+            home().mkdir(parents=True, exist_ok=True)
+            with FileLock(home() / "mlflow.lock") if os.access(home(), os.W_OK) else nullcontext():
+                client = mlflow.MlflowClient(uri, uri)
+                client.search_registered_models(max_results=1)
         yield client
-    except MlflowException as error:
-        raise (NotFound if is_absent(error) else Unavailable)(f"MLflow: {plain_message(error)}") from error
 
 
-def plain_message(error: Exception) -> str:
+def _exists(uri: str) -> bool:
+    """MLflow would set up an empty store in any database or folder that it is pointed at."""
+    scheme, _, rest = uri.partition(":")
+    if scheme == "sqlite":
+        return Path(sqlalchemy.make_url(uri).database or "").exists()
+    if scheme.startswith(("postgresql", "mysql", "mssql")):
+        return sqlalchemy.inspect(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)).has_table(
+            "model_versions"
+        )
+    return Path(rest.removeprefix("//") or uri).exists() if scheme == "file" or "/" in scheme else True
+
+
+def plain_message(error: object) -> str:
     """One line, without the password that a URI may hold."""
     return re.sub(r"://[^/@\s]+@", "://", " ".join(str(error).split()))[:400]
 
@@ -103,3 +129,13 @@ def find_version(client: mlflow.MlflowClient, ref: Ref) -> ModelVersion:
         if not is_absent(error):
             raise
         raise NotFound(f"{ref.name} has no version {number}.") from None
+
+
+def all_versions(client: mlflow.MlflowClient, name: str) -> list[ModelVersion]:
+    """Oldest first."""
+    versions: list[ModelVersion] = []
+    token = None
+    while True:
+        versions += (page := client.search_model_versions(f"name = '{check_name(name)}'", 1000, page_token=token))
+        if not (token := page.token):
+            return sorted(versions, key=lambda version: int(version.version))

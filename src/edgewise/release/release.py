@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgewise.calibration.calibration import Calibration, Holdout, Observability, state_observability
+from edgewise.calibration.estimating import Estimate
 from edgewise.governance.competence import Competence
 from edgewise.governance.gaps import Predictor
 from edgewise.graph.graph import Graph
@@ -51,8 +52,16 @@ class Release:
     def identity(self) -> dict[str, Any]:
         return {"name": self.name, "version": self.version, "calibration": self.calibration.version}
 
-    def recalibrated(self, observability: Observability, calibration_version: int) -> "Release":
-        calibration = state_observability(self.calibration, self.graph, observability)
+    @property
+    def included(self) -> tuple[int, str | None]:
+        """The position and stamp of the last journal entry that it was trained with."""
+        position, stamp = self.training.get("journal", (0, None))
+        return position, stamp
+
+    def recalibrated(
+        self, observability: Observability, calibration_version: int, estimates: Mapping[int, Estimate] = {}
+    ) -> "Release":
+        calibration = state_observability(self.calibration, self.graph, observability, estimates)
         return replace(self, calibration=replace(calibration, version=calibration_version), version=None)
 
     def describe(self) -> dict[str, Any]:
@@ -65,6 +74,7 @@ class Release:
                 "held_out": fitted.held_out,
                 "observability": fitted.observability,
                 "observability_source": fitted.source if fitted.observability else None,
+                "observability_interval": fitted.interval,
                 "lowest_observability": fitted.lowest_observability if fitted.curve else None,
                 "missing": rule.missing,
                 "missing_source": "stated" if "missing" in graph.policy.stated.get(plain_name(name), {}) else "default",

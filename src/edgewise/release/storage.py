@@ -1,6 +1,7 @@
 """A release as files: a JSON manifest that names the large parts by digest. Nothing is pickled."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -63,8 +64,13 @@ def read_manifest(path: Path) -> dict[str, Any]:
     return manifest
 
 
-def load_release(manifest: dict[str, Any], folder: Path, version: int | None) -> Release:
-    """`folder` holds the parts. Each is checked against its digest."""
+def load_release(
+    manifest: dict[str, Any], folder: Path, version: int | None, loaded: Iterable[Release] = ()
+) -> Release:
+    """`folder` holds the parts, each checked against its digest. None is read if a loaded release has them all."""
+    for other in loaded:
+        if (other.parts, other.training) == (manifest["parts"], manifest["training"]):
+            return replace(other, calibration=Calibration.from_json(manifest["calibration"]), version=version)
 
     def read(name: str) -> Any:
         part = manifest["parts"][name]
@@ -90,7 +96,7 @@ def load_release(manifest: dict[str, Any], folder: Path, version: int | None) ->
     return Release(
         load_scorer(manifest["model"], graph, read("weights")),
         Calibration.from_json(manifest["calibration"]),
-        Holdout(edges, slots, held["triples"], held["ranks"]),
+        Holdout(edges, slots, held["triples"], held["ranks"], held["outcomes"]),
         manifest["training"],
         lambda: read("restart") if "restart" in manifest["parts"] else {},
         Competence(record["model"], vocabulary, Weights(**read("competence"))) if record else None,
@@ -117,5 +123,7 @@ def _contents(release: Release) -> dict[str, bytes]:
             {"triples": graph.triples, "times": graph.times} | {key: getattr(words, key) for key in _CODES}
         ),
         "labels.json": orjson.dumps({key: getattr(words, key) for key in _LABELS} | {"provenance": graph.provenance}),
-        "holdout.safetensors": tensors({"triples": holdout.triples, "ranks": holdout.ranks} | tallies),
+        "holdout.safetensors": tensors(
+            {"triples": holdout.triples, "ranks": holdout.ranks, "outcomes": holdout.outcomes} | tallies
+        ),
     }

@@ -4,12 +4,13 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from edgewise.errors import InvalidInput, Unavailable
 from edgewise.files import home
@@ -32,25 +33,34 @@ def free_ports(count: int) -> list[int]:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
+def on_free_ports(model: str, **options: Any) -> Settings:
+    port, grpc_port = free_ports(2)
+    return Settings(model, port=port, grpc_port=grpc_port, **options)
+
+
 def serve(settings: Settings) -> None:
     """Serve until stopped."""
     try:
-        settings = replace(
-            settings,
-            host=str(
-                socket.getaddrinfo(settings.host, None, socket.AF_INET6 if ":" in settings.host else socket.AF_INET)[0][
-                    4
-                ][0]
-            ),
-        )
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        host = str(socket.getaddrinfo(settings.host, None, family)[0][4][0])
     except (OSError, UnicodeError):
         raise InvalidInput(f"{settings.host!r} is not an address.") from None
+    files = {
+        name: str(Path(x).absolute()) for name in ("tokens", "tls_cert", "tls_key") if (x := getattr(settings, name))
+    }
+    settings = replace(settings, host=host, **files)  # type: ignore[arg-type]
     check_port(settings.host, settings.port)
     os.environ.update(settings.as_environment() | {"EDGEWISE_HOME": str(home())})
-    os.environ.setdefault("BENTOML_HOME", str(home() / "bentoml"))
-    from edgewise.serving.service import Edgewise
+    from edgewise.serving.supervisor import failures
 
-    Edgewise.serve_http()  # type: ignore[attr-defined]
+    # BentoML's own state is not worth keeping, and a server may have no right to write elsewhere.
+    with tempfile.TemporaryDirectory(prefix="edgewise-") as scratch:
+        os.environ["BENTOML_HOME"] = scratch
+        from edgewise.serving.service import Edgewise
+
+        Edgewise.serve_http()  # type: ignore[attr-defined]
+    if failures:
+        raise failures[0]
 
 
 @contextmanager
@@ -62,7 +72,7 @@ def running(
 
     with (
         subprocess.Popen(command, stdout=log or sys.stderr, stderr=log, cwd=cwd) as process,
-        httpx.Client(trust_env=False) as client,
+        httpx.Client(trust_env=False, verify=False) as client,
     ):
         try:
             deadline = time.monotonic() + START_SECONDS
@@ -72,7 +82,7 @@ def running(
                 with suppress(httpx.TransportError):
                     if client.get(ready_url).is_success:
                         break
-                time.sleep(0.1)
+                time.sleep(0.05)
             yield process
         finally:
             process.terminate()
@@ -80,7 +90,9 @@ def running(
 
 @contextmanager
 def serving(settings: Settings, *, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in vars(settings).items() if name != "model"]
+    options = [
+        f"--{name.replace('_', '-')}={value}" for name, value in vars(settings).items() if name != "model" and value
+    ]
     command = [sys.executable, "-m", "edgewise", "serve", settings.model, *options]
-    with running(command, f"http://{settings.address(settings.port)}/readyz", log=log) as process:
+    with running(command, f"{settings.url}/readyz", log=log) as process:
         yield process

@@ -1,13 +1,26 @@
 """The protobuf messages, compiled from edgewise.proto on first use."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 import grpc
+from typing_extensions import is_typeddict
 
 from edgewise.engine.operations import OPERATIONS
+from edgewise.engine.schemas import Failure
 
 SERVICE = "edgewise.v1.Edgewise"
+CODE_KEY = "edgewise-error"  # the trailer that holds an error's code
+STATUS_CODES = {
+    400: grpc.StatusCode.INVALID_ARGUMENT,
+    401: grpc.StatusCode.UNAUTHENTICATED,
+    403: grpc.StatusCode.PERMISSION_DENIED,
+    413: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    429: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    503: grpc.StatusCode.UNAVAILABLE,
+    504: grpc.StatusCode.DEADLINE_EXCEEDED,
+}
 
 
 @cache
@@ -38,8 +51,37 @@ def _lists(descriptor: Any) -> list[str]:
     return [field.name for field in descriptor.fields if field.is_repeated]
 
 
-def call(channel: grpc.Channel, operation: str, request: dict[str, Any]) -> dict[str, Any]:
-    """One call, with the request and reply as the HTTP API has them. Unset fields are left out."""
-    name, request_class, reply_class = method(operation)
-    stub = channel.unary_unary(f"/{SERVICE}/{name}", request_class.SerializeToString, reply_class.FromString)
-    return as_plain(stub(request_class(**request)))
+def as_request(operation: str, checked: dict[str, Any]) -> Any:
+    if operation == "edges":  # a time travels as text
+        times = (x.get("time") for x in checked["triples"])
+        checked = checked | {
+            "triples": [
+                x | {"time": t if t is None else str(t)} for x, t in zip(checked["triples"], times, strict=True)
+            ]
+        }
+    return method(operation)[1](**checked)
+
+
+@cache
+def reply_reader(shape: Any) -> Callable[[Any], Any]:
+    """From a message to what the HTTP API gives: a required field that is unset is null, and an optional one absent."""
+    if get_origin(shape) is list:
+        item = reply_reader(get_args(shape)[0])
+        return lambda values: list(map(item, values))
+    if Failure in get_args(shape):
+        result, failure = map(reply_reader, get_args(shape))
+        return lambda message: (failure if message.HasField("error") else result)(message)
+    if not is_typeddict(shape):
+        return lambda value: value
+    readers = {name: reply_reader(hint) for name, hint in get_type_hints(shape).items()}
+    blank: dict[str, Any] = {
+        name: [] if get_origin(hint) is list else 0.0 if hint is float else None
+        for name, hint in get_type_hints(shape).items()
+        if name in shape.__required_keys__
+    }
+
+    def read(message: Any) -> dict[str, Any]:
+        unset = {name: [] if x == [] else x for name, x in blank.items()}
+        return unset | {field.name: readers[field.name](value) for field, value in message.ListFields()}
+
+    return read

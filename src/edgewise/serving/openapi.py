@@ -10,6 +10,16 @@ from edgewise.engine.operations import OPERATIONS
 from edgewise.engine.schemas import Failure
 from edgewise.version import __version__
 
+FAILURES = {
+    400: "The request is malformed.",
+    401: "The token is missing or unknown.",
+    403: "The token lacks this access, or the call came from another site's page.",
+    413: "The request is over a limit.",
+    429: "The worker has too many calls at once.",
+    503: "The journal can't be written.",
+    504: "The deadline passed.",
+}
+
 
 @cache
 def openapi_document() -> bytes:
@@ -22,6 +32,7 @@ def openapi_document() -> bytes:
         schema = references.get((shape, "validation"), {"type": "object"})
         return {"description": description, "content": {"application/json": {"schema": schema}}}
 
+    failures = {str(status): content(meaning, Failure) for status, meaning in FAILURES.items()}
     paths: dict[str, Any] = {
         operation.route: {
             "post": {
@@ -30,20 +41,23 @@ def openapi_document() -> bytes:
                 "requestBody": content("A list of items.", operation.request) | {"required": True},
                 "responses": {
                     "200": content("One result per item, in order, all from one release.", operation.reply),
-                    "400": content("The request is malformed.", Failure),
-                    "413": content("The request is over a limit.", Failure),
+                    **failures,
                 },
             }
         }
         for operation in OPERATIONS.values()
     }
     described = content("The release being served, and what its probabilities assume.", None)
-    paths["/v1/release"] = {"get": {"operationId": "release", "responses": {"200": described}}}
+    paths["/v1/release"] = {"get": {"operationId": "release", "responses": {"200": described, **failures}}}
     return orjson.dumps(
         {
             "openapi": "3.1.0",
             "info": {"title": "edgewise", "version": __version__},
             "paths": paths,
-            "components": {"schemas": definitions["$defs"]},
+            "components": {
+                "schemas": definitions["$defs"],
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            },
+            "security": [{"token": []}, {}],
         }
     )

@@ -1,5 +1,6 @@
 """The gRPC server that each worker runs beside HTTP, with health and reflection."""
 
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -9,14 +10,12 @@ from grpc_reflection.v1alpha import reflection
 
 from edgewise.engine.operations import OPERATIONS, Operation
 from edgewise.engine.schemas import MAX_BODY_BYTES
-from edgewise.errors import EdgewiseError
-from edgewise.serving.messages import SERVICE, as_plain, method
-from edgewise.serving.worker import Worker
-
-STATUS_CODES = {400: grpc.StatusCode.INVALID_ARGUMENT, 413: grpc.StatusCode.RESOURCE_EXHAUSTED}
+from edgewise.errors import EdgewiseError, InvalidInput
+from edgewise.serving.messages import CODE_KEY, SERVICE, STATUS_CODES, as_plain, method
+from edgewise.serving.worker import Call, Worker
 
 
-async def start_grpc(worker: Worker, address: str) -> grpc.aio.Server:
+async def start_grpc(worker: Worker) -> grpc.aio.Server:
     server = grpc.aio.server(options=[("grpc.max_receive_message_length", MAX_BODY_BYTES)])
     handlers = {method(name)[0]: _handler(worker, operation) for name, operation in OPERATIONS.items()}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
@@ -24,7 +23,12 @@ async def start_grpc(worker: Worker, address: str) -> grpc.aio.Server:
     await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    server.add_insecure_port(address)
+    settings = worker.settings
+    if settings.tls_cert:
+        pair = (Path(settings.tls_key).read_bytes(), Path(settings.tls_cert).read_bytes())
+        server.add_secure_port(settings.address(settings.grpc_port), grpc.ssl_server_credentials([pair]))
+    else:
+        server.add_insecure_port(settings.address(settings.grpc_port))
     await server.start()
     return server
 
@@ -36,13 +40,23 @@ def _handler(worker: Worker, operation: Operation) -> Any:
         return reply_class(**reply).SerializeToString()
 
     async def answer(payload: bytes, context: Any) -> bytes:
+        async def read() -> dict[str, Any]:
+            try:
+                return as_plain(request_class.FromString(payload))
+            except DecodeError:
+                raise InvalidInput(f"The message is not a {request_class.__name__}.") from None
+
+        headers = {key.encode(): x.encode() for key, x in context.invocation_metadata() if isinstance(x, str)}
+        request_id = worker.request_id(headers)
+        trailers = (("x-request-id", request_id.decode()),)
         try:
-            return await worker.call("grpc", operation, as_plain(request_class.FromString(payload)), encode)
-        except DecodeError:
-            return await context.abort(
-                grpc.StatusCode.INVALID_ARGUMENT, f"The message is not a {request_class.__name__}."
+            body = await worker.answer(
+                Call("grpc", operation, headers, read, encode, request_id, context.time_remaining())
             )
         except EdgewiseError as error:
-            return await context.abort(STATUS_CODES.get(error.status, grpc.StatusCode.INTERNAL), str(error))
+            code = STATUS_CODES.get(error.status, grpc.StatusCode.INTERNAL)
+            return await context.abort(code, str(error), (*trailers, (CODE_KEY, error.code)))
+        context.set_trailing_metadata(trailers)
+        return body
 
     return grpc.unary_unary_rpc_method_handler(answer)

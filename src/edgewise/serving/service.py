@@ -4,27 +4,29 @@ import logging
 from typing import Any
 
 import bentoml
+import click
 
-from edgewise.errors import InvalidInput
-from edgewise.serving.http import Routes
-from edgewise.serving.launch import check_port
-from edgewise.serving.rpc import start_grpc
+from edgewise.serving import supervisor
+from edgewise.serving.logs import Tracer, log_as_json
 from edgewise.serving.settings import Settings
-from edgewise.serving.worker import Worker
 
 settings = Settings.from_environment()
-worker = Worker()
+DRAIN_SECONDS = settings.timeout + 1
 
 
 class RoutedService(bentoml.Service):
     """Puts our routes ahead of BentoML's middleware.
 
     Its tracing, access log and metrics cost several times what an answer does, and its timeout never cancels
-    its timers. Work per call is bounded by the request limits instead.
+    its timers. Only workers get here, so the supervisor never imports the kernels.
     """
 
     def to_asgi(self, *arguments: Any, **options: Any) -> Any:
-        return Routes(super().to_asgi(*arguments, **options), worker)
+        from edgewise.serving.http import Routes
+        from edgewise.serving.worker import Worker
+
+        self.inner.worker = Worker(settings)
+        return Routes(super().to_asgi(*arguments, **options), self.inner.worker)
 
 
 CONFIG: dict[str, Any] = {
@@ -33,27 +35,37 @@ CONFIG: dict[str, Any] = {
     "metrics": {"enabled": False},
     "logging": {"access": {"enabled": False}},
 }
+if settings.device == "cuda":
+    CONFIG["resources"] = {"gpu": 1}
+if settings.tls_cert:
+    CONFIG["ssl"] = {"enabled": True, "certfile": settings.tls_cert, "keyfile": settings.tls_key}
 
 
 @bentoml.service(name="edgewise", service_class=RoutedService, **CONFIG)
 class Edgewise:
+    worker: Any
+
     @bentoml.on_deployment
     def follow_champion() -> None:
         """Runs once, in the supervisor, before any worker starts."""
-        from edgewise.serving.follower import follow
-
-        if not settings.model:
-            raise InvalidInput("Set EDGEWISE_MODEL to the name of the model to serve.")
-        # Workers share the gRPC port, which would let a second server share it too, unnoticed.
-        check_port(settings.host, settings.grpc_port)
-        follow(settings.model)
+        command = click.get_current_context(silent=True)
+        supervisor.check(settings, (command and command.params.get("host")) or settings.host)
+        if Tracer.wanted():
+            Tracer().provider.shutdown()
+        log_as_json()
+        supervisor.start_following(settings.model)
 
     @bentoml.on_startup
     async def start(self) -> None:
-        logging.getLogger("edgewise").setLevel(logging.INFO)
-        await worker.start()
-        self.grpc = await start_grpc(worker, settings.address(settings.grpc_port))
+        from edgewise.serving.rpc import start_grpc
+
+        log_as_json()
+        await self.worker.start()
+        self.grpc = await start_grpc(self.worker)
+        logging.getLogger(__name__).info("Listening on %s, and for gRPC on port %s", settings.url, settings.grpc_port)
 
     @bentoml.on_shutdown
     async def stop(self) -> None:
-        await self.grpc.stop(grace=10)
+        await self.grpc.stop(grace=DRAIN_SECONDS)
+        if self.worker.tracer:
+            self.worker.tracer.provider.shutdown()

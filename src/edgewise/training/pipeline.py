@@ -84,7 +84,10 @@ def train_release(
     if skills:
         training["competence"] = skills.record
         release = replace(
-            release, competence=skills.model, calibration=replace(release.calibration, competence=skills.calibration)
+            release,
+            holdout=replace(release.holdout, outcomes=skills.outcomes),
+            competence=skills.model,
+            calibration=replace(release.calibration, competence=skills.calibration),
         )
     return replace(release, training=training).recalibrated(observability, 1)
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from edgewise.errors import InvalidInput
-from edgewise.files import read_yaml
+from edgewise.files import PathLike, read_yaml
 from edgewise.graph.ingest.deriving import derive_graph
 from edgewise.graph.ingest.drafting import draft_mapping
 from edgewise.graph.ingest.events import read_events, sample_table
 from edgewise.graph.ingest.mapping import LogMapping, parse_mapping
 from edgewise.graph.writers import check_folder, write_graph, write_policy
 
-PathLike = str | os.PathLike[str]
 REPORT = "ingest.json"
 
 

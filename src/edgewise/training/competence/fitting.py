@@ -14,7 +14,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from edgewise.governance.competence import Competence, Weights
+from edgewise.governance.competence import SOFTNESS, Competence, Weights, recency
 from edgewise.graph.decisions import Decisions
 from edgewise.graph.graph import Vocabulary
 from edgewise.scorers.geometry import GEOMETRIES
@@ -22,7 +22,6 @@ from edgewise.scorers.geometry import GEOMETRIES
 WIDTH = 16
 ITERATIONS = 60
 PRIOR_DECISIONS = 10
-LASTING_WEIGHT = 0.1  # the part of a decision's weight that never fades
 MARGIN = 0.5
 MAX_MARGIN_PAIRS = 20_000
 
@@ -53,14 +52,13 @@ def fit_competence(
     """From `start`, only the agents move, and they are pulled toward where they started."""
     sizes = [len(rows.agent_ids) + 1, len(rows.words.zone_names) + 1, len(rows.context_ids) + 1]
     offsets, table = np.cumsum([0, *sizes]), rows.of(decisions)
-    age = decisions.assigned.max() - decisions.assigned
-    recency = LASTING_WEIGHT + (1 - LASTING_WEIGHT) * 0.5 ** (age / settings.half_life)
+    faded = recency(decisions.assigned.max() - decisions.assigned, settings.half_life)
     # Decisions that are alike in every way are one row.
     distinct, group = np.unique(table, axis=0, return_inverse=True)
     counts, wins = (
-        torch.tensor(np.bincount(group, x), dtype=torch.float32) for x in (recency, recency * decisions.successes)
+        torch.tensor(np.bincount(group, x), dtype=torch.float32) for x in (faded, faded * decisions.successes)
     )
-    pairs = _competent_pairs(table, decisions.successes, recency, seed)
+    pairs = _competent_pairs(table, decisions.successes, faded, seed)
     both = np.r_[distinct, pairs.reshape(-1, table.shape[1])]
     agent_side, context_side = (
         _sums(both[:, :2] + offsets[:2], offsets[-1]),
@@ -107,7 +105,7 @@ def fit_competence(
         value = value + 0.1 * shared.square().sum()
         # Pulling on lengths, not their squares, shrinks weak signals and spares strong ones.
         squares = (moving - anchor).square().sum(1)
-        value = value + settings.penalty * (squares if start else (squares + 0.1).sqrt()).sum()
+        value = value + settings.penalty * (squares if start else (squares + SOFTNESS).sqrt()).sum()
         value.backward()
         return value
 
@@ -118,9 +116,9 @@ def fit_competence(
         relation = torch.stack([shared[0], competent_for()]).numpy()
     for vectors, used in zip(tables, (table[:, 0], table[:, 1], table[:, 2:]), strict=True):
         vectors[~np.isin(np.arange(len(vectors)), used) & (start is None)] = 0
-    ids = rows.agent_ids, rows.context_ids
+    ids, fit = (rows.agent_ids, rows.context_ids), np.array([bias.item(), settings.half_life, settings.penalty])
     return Competence(
-        settings.kind, rows.words, Weights._make([*tables, relation, np.array([mean]), *ids, _seats(rows, table)])
+        settings.kind, rows.words, Weights._make([*tables, relation, np.array([mean]), fit, *ids, _seats(rows, table)])
     )
 
 
@@ -139,11 +137,9 @@ def _seats(rows: Rows, table: np.ndarray) -> np.ndarray:
     return np.column_stack([seats, np.where(np.isin(seats[:, 1], idle), 0, counts)])
 
 
-def _competent_pairs(table: np.ndarray, successes: np.ndarray, recency: np.ndarray, seed: int) -> np.ndarray:
+def _competent_pairs(table: np.ndarray, successes: np.ndarray, faded: np.ndarray, seed: int) -> np.ndarray:
     """(pairs, 2, columns): per context, an agent whose shrunk rate is above the context's, and one below."""
-    wide = pd.DataFrame(table[:, 2:]).assign(
-        agent=table[:, 0], zone=table[:, 1], weight=recency, wins=recency * successes
-    )
+    wide = pd.DataFrame(table[:, 2:]).assign(agent=table[:, 0], zone=table[:, 1], weight=faded, wins=faded * successes)
     long = wide.melt(["agent", "zone", "weight", "wins"], value_name="context").query("context >= 0")
     cells = long.groupby(["context", "agent", "zone"], as_index=False)[["weight", "wins"]].sum()
     totals = cells.groupby("context")[["weight", "wins"]].transform("sum")

@@ -34,6 +34,7 @@ class Trained:
     model: Competence
     calibration: tuple[float, float] | None  # slope and intercept on CompScore's logit
     record: dict[str, Any]
+    outcomes: np.ndarray  # as in `Holdout`
 
 
 def train_competence(graph: Graph, kind: str, seed: int) -> Trained:
@@ -46,6 +47,7 @@ def train_competence(graph: Graph, kind: str, seed: int) -> Trained:
     cut = len(decisions) - int(LATER_SHARE * len(decisions))
     earlier, later = decisions.take(slice(cut)), decisions.take(slice(cut, None))
     log.info("Fitting competence to %d decisions", len(decisions))
+    outcomes = np.empty((0, 3))
     if np.bincount(later.successes, minlength=2).min() < MIN_LATER_OUTCOMES:
         model, calibration, validation = fit_competence(rows, decisions, settings, seed), None, None
     else:
@@ -56,9 +58,12 @@ def train_competence(graph: Graph, kind: str, seed: int) -> Trained:
         calibration = slope, _level(slope * _logits(model, rows, later), later)
         stated = expit(slope * logits + _level(slope * _logits(tried, rows, recent), recent))
         validation = validate(earlier, later, expit(logits), stated)
+        outcomes = np.column_stack([later.ids, stated, later.successes])
     half_life = round(settings.half_life / DAY, 1) if np.isfinite(settings.half_life) else None
     record = {"model": kind, "decisions": len(decisions), "half_life_days": half_life, "penalty": settings.penalty}
-    return Trained(model, calibration, record | {"validation": validation} | profiles(rows, decisions, settings, seed))
+    return Trained(
+        model, calibration, record | {"validation": validation} | profiles(rows, decisions, settings, seed), outcomes
+    )
 
 
 def _tails(graph: Graph, name: str) -> np.ndarray:

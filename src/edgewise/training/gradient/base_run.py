@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from edgewise.files import home, replacing
+from edgewise.ranks import from_first_rank, is_first_rank
 from edgewise.training.evaluation import rank_edges
 from edgewise.training.gradient.trainer import State, Trainer
 from edgewise.training.jobs import Job
@@ -29,8 +30,7 @@ def base_run(trainer: Trainer, held: np.ndarray, job: Job) -> tuple[State, int, 
     held = some(held, int(np.clip(CHECKED_CELLS // job.graph.size, 500, 4000)), np.random.default_rng(job.seed))
     between = int(np.clip(EXAMPLES_PER_CHECK // max(1, len(trainer.examples)), 1, 5))
     best, epoch, best_epoch, best_mrr = trainer.state(), 0, 0, 0.0
-    if path.exists():
-        saved = safetensors.numpy.load_file(path)
+    if saved := from_first_rank(lambda: safetensors.numpy.load_file(path) if path.exists() else {}):
         trainer.restore({name: saved[name] for name in best})
         best = {name: saved[f"best.{name}"] for name in best}
         (epoch, best_epoch), best_mrr = saved["epochs"].tolist(), saved["mrr"].item()
@@ -41,11 +41,11 @@ def base_run(trainer: Trainer, held: np.ndarray, job: Job) -> tuple[State, int, 
             loss, epoch = trainer.epoch(job.seed, epoch), epoch + 1
         mrr = np.nan
         if len(held) >= MIN_CHECKED_EDGES:
-            mrr = float(np.mean(1 / rank_edges(trainer.scorer(), held, job.graph)))
+            mrr = from_first_rank(lambda: float(np.mean(1 / rank_edges(trainer.scorer(), held, job.graph))))
         log.info("%s epoch %d of %d: loss %.3f, held-out MRR %.3f", settings.kind, epoch, settings.epochs, loss, mrr)
         if np.isnan(mrr) or mrr > MIN_GAIN * best_mrr:
             best, best_epoch, best_mrr = {name: x.copy() for name, x in trainer.state().items()}, epoch, mrr
-        if time.monotonic() - saved_at >= SAVE_SECONDS:
+        if is_first_rank() and time.monotonic() - saved_at >= SAVE_SECONDS:
             progress = {"epochs": np.array([epoch, best_epoch]), "mrr": np.array([best_mrr])}
             with replacing(path) as scratch:
                 safetensors.numpy.save_file(

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from edgewise.errors import Diverged
 from edgewise.graph.graph import Graph
+from edgewise.ranks import own_rank, process_group, rank_count
 from edgewise.scorers.embedding import Embedding
 from edgewise.scorers.geometry import GEOMETRIES, halves
 from edgewise.training.gradient.losses import Batch, GovernanceLoss, softmax_loss
@@ -78,8 +79,9 @@ class Trainer:
         random = torch.Generator(self.device).manual_seed(int(np.random.default_rng([seed, number]).integers(2**31)))
         loss = torch.zeros((), device=self.device)
         rates = self.settings.learning_rate * np.linspace(*pace, -(-len(self.examples) // self.settings.batch_size))
+        step = self._shared_gradients if rank_count() > 1 else self.gradients
         for batch, rate in zip(self.batches(random), rates.tolist(), strict=True):
-            batch_loss, rows, gradients, relation_gradients = self.gradients(batch, random)
+            batch_loss, rows, gradients, relation_gradients = step(batch, random)
             self._update(rows, gradients, relation_gradients, rate)
             loss += batch_loss
         if not (loss.isfinite() and self.tables["entities"].sum().isfinite()):
@@ -129,6 +131,30 @@ class Trainer:
             into[0][0] += found[2]
             loss = loss + extra.detach()
         return loss, rows, gradients, found[1]
+
+    def _shared_gradients(self, batch: Batch, random: torch.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """`gradients`, with the examples dealt out among the ranks. Every rank gets the whole, so all stay alike."""
+        size, ranks, shared = len(batch.anchors), rank_count(), len(batch.negatives)
+        if size < ranks:
+            return self.gradients(batch, random)
+        # Each rank draws its dropout from a generator of its own, so that the shared one stays in step.
+        seed = int(torch.randint(2**31, (), generator=random, device=self.device)) if self.settings.dropout else 0
+        mine, group = slice(own_rank(), None, ranks), process_group()
+        part = batch._replace(anchors=batch.anchors[mine], steps=batch.steps[mine], answers=batch.answers[mine])
+        loss, rows, gradients, relations = self.gradients(
+            part, torch.Generator(self.device).manual_seed(seed + own_rank())
+        )
+        sums = torch.cat([loss[None], gradients[-shared:].flatten(), relations.flatten()])
+        group.all_reduce(sums)
+        loss, negatives, summed = sums.split([1, gradients[-shared:].numel(), relations.numel()])
+        # A rank with one example fewer pads its part with a gradient of zero for row 0.
+        padding = (2 + self.settings.self_negative) * -(-size // ranks) - (len(rows) - shared)
+        gathered = []
+        for own, common in ((rows[:-shared], rows[-shared:]), (gradients[:-shared], negatives.view(shared, -1))):
+            own = torch.cat([own, own.new_zeros(padding, *own.shape[1:])])
+            group.all_gather(parts := [torch.empty_like(own) for _ in range(ranks)], own)
+            gathered.append(torch.cat([*parts, common]))
+        return loss[0], gathered[0], gathered[1], summed.view_as(relations)
 
     def _vectors(self, relations: Tensor) -> Tensor:
         return torch.cat([relations.cos(), relations.sin()], 1) if self.settings.kind == "rotate" else relations

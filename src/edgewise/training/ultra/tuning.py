@@ -79,7 +79,8 @@ class Tuner:
         """The first half are asked for their tails, and the rest for their heads."""
         heads, relations, tails = triples.T
         backward = np.arange(len(triples)) >= len(triples) // 2
-        steps, anchors = relations + backward * self.graph.relation_count, np.where(backward, tails, heads)
+        steps = relations + backward * self.graph.relation_count
+        anchors: np.ndarray = np.choose(backward, (heads, tails))
         negatives = [self._negatives(*query, random) for query in zip(steps.tolist(), anchors.tolist(), strict=True)]
         candidates = np.column_stack([np.where(backward, heads, tails), negatives])
         edges, size = self.without(triples), len(triples) if self.device != "cpu" else STATES_AT_ONCE // self.graph.size

@@ -1,0 +1,1 @@
+"""The review console at /ui: its files, and the documents that they fetch."""

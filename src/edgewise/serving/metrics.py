@@ -1,0 +1,96 @@
+"""Prometheus metrics, shared by the workers through the board. No label holds an entity's id or a caller's text."""
+
+import os
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+from edgewise.serving.board import board
+
+LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
+
+
+@cache
+def _metrics() -> SimpleNamespace:
+    # BentoML's own folder is one per user, so two servers would mix and wipe each other's.
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(board())
+    from prometheus_client import Counter, Gauge, Histogram
+
+    labels = ["protocol", "operation", "version"]
+    return SimpleNamespace(
+        calls=Counter("edgewise_requests", "Calls answered or refused.", [*labels, "outcome"]),
+        seconds=Histogram("edgewise_request_seconds", "Time to answer a call.", labels, buckets=LATENCY_BUCKETS),
+        compared=Counter(
+            "edgewise_compared_items",
+            "Items that the challenger and the champion both answered.",
+            ["version", "operation", "agreed"],
+        ),
+        version=Gauge("edgewise_release_version", "The version most recently loaded.", multiprocess_mode="mostrecent"),
+        trouble=Gauge("edgewise_trouble", "1 while this part can't be used.", ["part"], multiprocess_mode="mostrecent"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _series(protocol: str, operation: str, version: int | None, outcome: str) -> tuple[Any, Any]:
+    labels = (protocol, operation, str(version))
+    return _metrics().calls.labels(*labels, outcome), _metrics().seconds.labels(*labels) if outcome == "ok" else None
+
+
+def count_call(protocol: str, operation: str, version: int | None, outcome: str, seconds: float) -> None:
+    calls, latency = _series(protocol, operation, version, outcome)
+    calls.inc()
+    if latency:
+        latency.observe(seconds)
+
+
+def count_agreement(version: int | None, operation: str, agreements: list[bool]) -> None:
+    for agreed in (True, False):
+        _metrics().compared.labels(str(version), operation, str(agreed).lower()).inc(agreements.count(agreed))
+
+
+def set_version(version: int) -> None:
+    _metrics().version.set(version)
+
+
+def set_trouble(part: str, trouble: bool) -> None:
+    _metrics().trouble.labels(part).set(trouble)
+
+
+def metrics_page(journal: dict[str, Any]) -> bytes:
+    """`journal` is that part of the release's description. It is the same on every worker."""
+    from prometheus_client import CollectorRegistry, generate_latest, multiprocess
+    from prometheus_client.core import GaugeMetricFamily
+
+    def collect() -> Iterator[GaugeMetricFamily]:
+        yield GaugeMetricFamily("edgewise_journal_position", "The last journal entry applied.", journal["position"])
+        reviews = journal["reviews"].items()
+        for name, meaning, label, values in (
+            ("drift", "How far the graph has moved since training.", "measure", journal["drift"].items()),
+            (
+                "reviewed_edges",
+                "Edges with a verdict and a stated probability.",
+                "relation",
+                [(r, x["verdicts"]) for r, x in reviews],
+            ),
+            (
+                "stated_precision",
+                "Their mean stated probability.",
+                "relation",
+                [(r, x["stated"] / x["verdicts"]) for r, x in reviews],
+            ),
+            (
+                "confirmed_precision",
+                "The share of them confirmed.",
+                "relation",
+                [(r, x["confirmed"] / x["verdicts"]) for r, x in reviews],
+            ),
+        ):
+            family = GaugeMetricFamily(f"edgewise_{name}", meaning, labels=[label])
+            for key, value in values:
+                family.add_metric([key], value)
+            yield family
+
+    multiprocess.MultiProcessCollector(registry := CollectorRegistry(), str(board()))
+    registry.register(SimpleNamespace(collect=collect))
+    return generate_latest(registry)

@@ -1,0 +1,52 @@
+"""What the supervisor does before and beside its workers."""
+
+import os
+import signal
+import ssl
+import threading
+
+from edgewise.devices import pick_device
+from edgewise.errors import EdgewiseError, InvalidInput
+from edgewise.serving.access import is_loopback, read_tokens
+from edgewise.serving.board import open_board
+from edgewise.serving.launch import check_port
+from edgewise.serving.settings import Settings
+
+failures: list[Exception] = []  # why the server stopped, if it never had a release
+
+
+def check(settings: Settings, http_host: str) -> None:
+    """`bentoml serve --host` can put HTTP on another address than the settings' own."""
+    if not settings.model:
+        raise InvalidInput("Set EDGEWISE_MODEL to the name of the model to serve.")
+    path = settings.tokens_file
+    tokens = read_tokens(path) if settings.tokens or path.exists() else {}
+    if not tokens and not (is_loopback(settings.host) and is_loopback(http_host)):
+        raise InvalidInput("Listening beyond loopback needs a token. Make one with: edgewise token NAME")
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+        except OSError as error:
+            raise InvalidInput(f"The TLS certificate and key can't be used: {error.strerror}") from None
+    if settings.device != "auto":
+        pick_device(settings.device)
+    # Workers share the gRPC port, which would let a second server share it too, unnoticed.
+    check_port(settings.host, settings.grpc_port)
+
+
+def start_following(model: str) -> None:
+    """Workers start meanwhile, since MLflow takes as long to import as they do."""
+    open_board()
+    threading.Thread(target=_follow, args=(model,), daemon=True).start()
+
+
+def _follow(model: str) -> None:
+    try:
+        from edgewise.serving.follower import Follower
+
+        (follower := Follower(model)).start()
+    except Exception as error:
+        failures.append(error if isinstance(error, EdgewiseError | OSError) else EdgewiseError(repr(error)))
+        os.kill(os.getpid(), signal.SIGTERM)
+    else:
+        follower.follow()
