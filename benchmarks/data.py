@@ -11,6 +11,7 @@ import numpy as np
 from edgewise.graph.building import build_graph
 from edgewise.graph.graph import Graph
 from edgewise.graph.reading import read_graph
+from edgewise.scorers.embedding import Embedding
 
 DATA = Path(os.environ.get("EDGEWISE_DATA") or Path(__file__).parents[2] / "shared" / "data").absolute()
 RELATION = "approved_by"
@@ -40,6 +41,20 @@ def hide_approvals(name: str, seed: int, *, by_slot: bool = False) -> tuple[Grap
         ),
     )
     return kept, set(zip(labels[heads[hidden]], labels[tails[hidden]], strict=True))
+
+
+def random_graph(entities: int, edges: int) -> Graph:
+    """The worst case for memory access."""
+    random = np.random.default_rng(0)
+    columns = [random.integers(size, size=edges) for size in (entities, 7, entities)]
+    columns[0][:entities] = np.arange(entities)
+    return build_graph(*(column.astype(str).tolist() for column in columns))
+
+
+def random_table(kind: str, entities: int, width: int) -> Embedding:
+    random = np.random.default_rng(0)
+    tables = (random.standard_normal((rows, width), np.float32) for rows in (entities, 14))
+    return Embedding(random_graph(entities, entities), kind, *tables)
 
 
 @contextmanager

@@ -12,9 +12,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.data import split_file
+from benchmarks.data import random_graph, split_file
 from benchmarks.peer import factories, tune_allocator
-from edgewise.graph.building import build_graph
 from edgewise.graph.reading import read_graph, read_triples
 from edgewise.scorers.embedding import Embedding
 from edgewise.training.evaluation import evaluate
@@ -113,9 +112,7 @@ def evaluation() -> None:
 
 
 def large() -> None:
-    """A random graph is the worst case for memory access."""
-    entities, edges, random = 284_000, 1_120_000, np.random.default_rng(0)
-    graph = build_graph(*(random.integers(size, size=edges).astype(str).tolist() for size in (entities, 7, entities)))
+    graph = random_graph(284_000, 1_120_000)
     settings = replace(DEFAULTS["transe"], negatives=256)
     trainer = Trainer(graph, settings, initial_state(graph, settings, 0), CPU)
     seconds = min(timed(trainer.epoch, 0, number)[0] for number in range(2))

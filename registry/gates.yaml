@@ -7,7 +7,7 @@ standard_errors: 2
 # Tolerance for held-out MRR: over all relations, and for the tails of critical ones.
 mrr_drop: 0.01
 
-# Tolerance for the distance between stated and real shares on the hold-out.
+# Tolerance for the distance between stated and real shares on the hold-out, beyond those standard errors.
 calibration_error_rise: 0.03
 
 # Tolerance for the competence model's Brier score on later decisions.

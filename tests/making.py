@@ -38,7 +38,7 @@ def edge_set(graph):
     return set(zip(*graph.vocabulary.labelled(graph.triples).values(), strict=True))
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=30):
     """The first true value that `check` gives."""
     deadline = time.monotonic() + seconds
     while not (value := check()):

@@ -1,6 +1,7 @@
 """Beside a team's own MLflow server: the oldest version supported, with PostgreSQL, S3 and logins."""
 
 import os
+import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -13,6 +14,7 @@ import mlflow
 import psutil
 import pytest
 from making import eventually, needs
+from werkzeug.security import generate_password_hash
 
 import edgewise
 from edgewise.errors import NotFound, Unavailable
@@ -64,6 +66,11 @@ def team(postgres, tmp_path, monkeypatch):
         stack.callback(stop)
         reader = dict(zip(("username", "password"), READER, strict=True))
         httpx.post(f"{url}/api/2.0/mlflow/users/create", json=reader, auth=ADMIN, trust_env=False).raise_for_status()
+        # The server checks a password on every request, and its usual hash would take most of this test's time.
+        with sqlite3.connect(tmp_path / "auth.db") as users:
+            for name, password in (ADMIN, READER):
+                cheap = generate_password_hash(password, "pbkdf2:sha256:1")
+                users.execute("UPDATE users SET password_hash = ? WHERE username = ?", (cheap, name))
         monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
         log_in(ADMIN)
         yield SimpleNamespace(stop=stop, log_in=log_in, bucket=bucket)

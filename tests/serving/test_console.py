@@ -47,13 +47,13 @@ def test_the_keyboard_confirms_and_rejects_and_a_verdict_can_be_changed(page, se
     expect(page.locator("svg .edge.guess")).to_have_count(1)
     page.keyboard.press("j")
     for key in "cr":
-        head, _, tail = page.locator("tr[aria-selected=true] td").all_inner_texts()[:3]
-        expect(page.locator("aside h2")).to_have_text(f"{head} approved by {tail}")
+        head, relation, tail = page.locator("tr[aria-selected=true] td").all_inner_texts()[:3]
+        expect(page.locator("aside h2")).to_have_text(f"{head} {relation} {tail}")
         page.keyboard.press("t")
         page.keyboard.type(f"<i>note {key}</i>\n")
         page.keyboard.press(key)
-        expect(page.locator("aside h2")).not_to_have_text(f"{head} approved by {tail}")
-        decided.append({"head": head, "relation": "approved_by", "tail": tail})
+        expect(page.locator("aside h2")).not_to_have_text(f"{head} {relation} {tail}")
+        decided.append({"head": head, "relation": relation.replace(" ", "_"), "tail": tail})
     model.refresh()
     reviews = [model.score(**edge)["review"] for edge in decided]
     assert [(x["verdict"], x["reviewer"], x["version"]) for x in reviews] == [

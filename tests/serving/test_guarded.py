@@ -170,4 +170,6 @@ def test_sigterm_lets_calls_finish(server):
         assert not any(call.done() for call in calls)
         server.process.terminate()
     assert [len(call.result()["results"]) for call in calls] == [900, 900]
+    for client in (*clients, server.http):
+        client.close()
     assert server.process.wait(60) == 0

@@ -87,7 +87,7 @@ def test_http_grpc_and_python_give_one_answer(server, http, name):
 
 def test_grpcurl_gets_what_http_does(server, http):
     grpcurl = needs(shutil.which("grpcurl"), "needs grpcurl")
-    for name in ("predict", "classify", "route"):
+    for name in ("score", "classify", "compscore", "route"):
         command = [grpcurl, "-plaintext", "-d", json.dumps(REQUESTS[name]), f"127.0.0.1:{server[0].grpc_port}"]
         printed = subprocess.check_output([*command, f"{SERVICE}/{method(name)[0]}"])
         reply = reply_reader(OPERATIONS[name].reply)(json_format.Parse(printed, method(name)[2]()))

@@ -10,7 +10,7 @@ import numpy as np
 from edgewise.calibration.curve import Curve, fit_curve, overstatement
 from edgewise.calibration.estimating import Estimate
 from edgewise.calibration.slots import SlotModel, fit_slots, slot_evidence, slot_sizes
-from edgewise.calibration.tally import Tally
+from edgewise.calibration.tally import CLUSTERING, Tally
 from edgewise.errors import InvalidInput
 from edgewise.graph.graph import Graph
 from edgewise.graph.policy import parse_observability
@@ -63,13 +63,16 @@ class RelationCalibration:
         return np.minimum(MAX_PROBABILITY, self.curve(scores) * unrecorded_odds(self.observability))
 
     def reliability(self, tally: Tally) -> np.ndarray:
-        """Per tenth of the range that holds candidates: their count, mean stated probability, and real share."""
+        """Per tenth of the range that holds candidates: their count, stated and real share, and the latter's error."""
         if self.observability is None or (stated := self.probabilities(tally.centre)) is None:
-            return np.empty((0, 3))
-        sums = (tally.candidates, stated * tally.candidates, tally.documented * unrecorded_odds(self.observability))
-        count, total, real = (np.bincount((stated * 10).astype(int), x) for x in sums)
-        seen = count > 0
-        return np.column_stack([count[seen], total[seen] / count[seen], np.minimum(1, real[seen] / count[seen])])
+            return np.empty((0, 4))
+        real = tally.documented * unrecorded_odds(self.observability)
+        columns = (tally.candidates, stated * tally.candidates, real, tally.held, tally.variance)
+        sums = np.array([np.bincount((stated * 10).astype(int), x) for x in columns])
+        count, total, real, held, variance = sums[:, sums[0] > 0]
+        real = np.minimum(1, real / count)
+        error = real * np.sqrt(CLUSTERING * (1 / np.maximum(held, 1) + variance / count**2))
+        return np.column_stack([count, total / count, real, error])
 
     def slot_probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         """The chance that each empty slot was really filled, from its best candidates' scores."""

@@ -48,7 +48,7 @@ def reliability(graph: Graph, calibration: Calibration, holdout: Holdout) -> byt
         axes.plot([0, 1], [0, 1], color="#c5cad0", linewidth=1)
         for relation in calibration.foremost(graph)[:MAX_LINES]:
             if len(points := calibration.relations[relation].reliability(holdout.edges[relation])):
-                axes.plot(*points.T[1:], "o-", markersize=3, label=graph.vocabulary.relations[relation][-40:])
+                axes.plot(*points.T[1:3], "o-", markersize=3, label=graph.vocabulary.relations[relation][-40:])
         if len(axes.lines) == 1:
             axes.text(0.05, 0.9, "No relation has a probability.")
     return png.getvalue()

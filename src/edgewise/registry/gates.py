@@ -130,20 +130,21 @@ def _paired(
     return _check(gate, loss <= allowed, old.mean(), new.mean(), f"on {cases}; may be worse by {allowed:.3f}")
 
 
-def _calibration_errors(release: Release) -> dict[str, float]:
-    """Per calibrated relation, how far stated is from real, weighted by the edges that it expects to be real."""
+def _calibration_errors(release: Release, gates: Gates) -> dict[str, float]:
+    """Per calibrated relation, how far stated is from real beyond the noise, weighted by the edges expected."""
     errors = {}
     for relation, tally in release.holdout.edges.items():
         if len(points := release.calibration.relations[relation].reliability(tally)):
-            count, stated, real = points.T
+            count, stated, real, error = points.T
+            off = (np.abs(stated - real) - gates.standard_errors * error).clip(0)
             name = plain_name(release.graph.vocabulary.relations[relation])
-            errors[name] = float(np.average(np.abs(stated - real), weights=count * stated + 1e-12))
+            errors[name] = float(np.average(off, weights=count * stated + 1e-12))
     return errors
 
 
 def _calibration(candidate: Release, champion: Release, gates: Gates) -> list[Check]:
     """On the critical relations, or on all where none of those is calibrated."""
-    before, after = _calibration_errors(champion), _calibration_errors(candidate)
+    before, after = _calibration_errors(champion, gates), _calibration_errors(candidate, gates)
     critical = [name for name in before if champion.graph.policy.rule(name).critical]
     watched = critical or list(before)
     lost = [name for name in watched if name not in after]
@@ -152,7 +153,7 @@ def _calibration(candidate: Release, champion: Release, gates: Gates) -> list[Ch
     if not (shared := [name for name in watched if name in after]):
         return []
     old, new = (np.mean([errors[name] for name in shared]) for errors in (before, after))
-    detail = f"over {len(shared)} relations; may be worse by {gates.calibration_error_rise:g}"
+    detail = f"over {len(shared)} relations, beyond the noise; may be worse by {gates.calibration_error_rise:g}"
     return [_check("calibration error", new - old <= gates.calibration_error_rise, old, new, detail)]
 
 

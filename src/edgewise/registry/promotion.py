@@ -51,9 +51,12 @@ def _changed(past: History, event: Event) -> Event:
 
 def _gated(past: History, version: ModelVersion, force: bool, gates: PathLike | None) -> dict[str, Any]:
     """What the history keeps of the gates. A release that can't be fetched whole is refused, even with force."""
+    from edgewise.engine.warming import warm_up
+    from edgewise.journal.live import Live
     from edgewise.registry.gates import compare, read_gates, table
 
     policy, candidate = read_gates(gates), load_version(past.client, version, fresh=True)
+    warm_up(Live(candidate))  # it proves that the release answers, and leaves its kernels compiled for servers
     checks = []
     # A first release has no champion to beat, and neither has one that replaces a broken champion.
     with suppress(BadRelease, NotFound):

@@ -82,7 +82,7 @@ def _summary(release: Release) -> str:
     """What the history shows of a version without fetching it."""
     graph, fitted = release.graph, release.calibration.relations
     reliability = {
-        graph.vocabulary.relations[x][-60:]: fitted[x].reliability(release.holdout.edges[x])[:, 1:].round(3).tolist()
+        graph.vocabulary.relations[x][-60:]: fitted[x].reliability(release.holdout.edges[x])[:, 1:3].round(3).tolist()
         for x in release.calibration.foremost(graph)[:SUMMARISED_RELATIONS]
     }
     return json.dumps(

@@ -22,16 +22,19 @@ QUANTISED_BYTES = 2**21
 QUANTISED_QUERIES = 3
 
 
-@cache
-def _session() -> Any:
+def product_model() -> bytes:
     from onnx import parser
 
+    return parser.parse_model(_PRODUCT).SerializeToString()
+
+
+@cache
+def _session() -> Any:
     options = onnxruntime.SessionOptions()
     # Callers run queries side by side, which beats splitting one small product between cores.
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
-    model = parser.parse_model(_PRODUCT).SerializeToString()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(product_model(), options, providers=["CPUExecutionProvider"])
 
 
 class Table:

@@ -107,4 +107,8 @@ class _Grpc:
                 raise EdgewiseError.from_json({"error": {"code": code, "message": error.details()}}) from None
             kinds = {grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineExceeded, grpc.StatusCode.RESOURCE_EXHAUSTED: TooLarge}
             raise kinds.get(error.code(), Unavailable)(error.details()) from None
-        return reply_reader(operation.reply)(reply)
+        plain = reply_reader(operation.reply)(reply)
+        for result in plain["results"] if request.get("reasons") else ():
+            for prediction in result.get("predictions", ()):
+                prediction.setdefault("reasons", [])  # a message can't tell an empty list from none
+        return plain

@@ -32,7 +32,7 @@ from edgewise.serving import board
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS, RETRY_SECONDS, HISTORY_SECONDS = 0.25, 2.0, 10.0
+POLL_SECONDS, RETRY_SECONDS, HISTORY_SECONDS = 0.5, 2.0, 10.0
 FALLBACKS = 3  # releases that a starting worker may try, should the latest not load
 
 

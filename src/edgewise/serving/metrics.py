@@ -57,12 +57,16 @@ def set_trouble(part: str, trouble: bool) -> None:
     _metrics().trouble.labels(part).set(trouble)
 
 
-def metrics_page(journal: dict[str, Any]) -> bytes:
-    """`journal` is that part of the release's description. It is the same on every worker."""
-    from prometheus_client import CollectorRegistry, generate_latest, multiprocess
-    from prometheus_client.core import GaugeMetricFamily
+class _JournalGauges:
+    """From that part of the release's description, which is the same on every worker."""
 
-    def collect() -> Iterator[GaugeMetricFamily]:
+    def __init__(self, journal: dict[str, Any]) -> None:
+        self.journal = journal
+
+    def collect(self) -> Iterator[Any]:
+        from prometheus_client.core import GaugeMetricFamily
+
+        journal = self.journal
         yield GaugeMetricFamily("edgewise_journal_position", "The last journal entry applied.", journal["position"])
         reviews = journal["reviews"].items()
         for name, meaning, label, values in (
@@ -91,6 +95,10 @@ def metrics_page(journal: dict[str, Any]) -> bytes:
                 family.add_metric([key], value)
             yield family
 
+
+def metrics_page(journal: dict[str, Any]) -> bytes:
+    from prometheus_client import CollectorRegistry, generate_latest, multiprocess
+
     multiprocess.MultiProcessCollector(registry := CollectorRegistry(), str(board()))
-    registry.register(SimpleNamespace(collect=collect))
+    registry.register(_JournalGauges(journal))
     return generate_latest(registry)

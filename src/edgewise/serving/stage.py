@@ -165,8 +165,8 @@ class Stage:
 
 def load(target: Target, loaded: list[Live], device: str | None) -> Live:
     """Checked against its digests, with the journal replayed, and warm. A new calibration shares loaded weights."""
-    manifest = read_manifest(cache_folder() / target["manifest"])
-    release = load_release(manifest, cache_folder(), target["version"], [x.release for x in loaded])
+    manifest = read_manifest(path := cache_folder() / target["manifest"])
+    release = load_release(manifest, path.parent, target["version"], [x.release for x in loaded])
     for live in loaded:
         if live.release.scorer is release.scorer:
             return live.recalibrated(release)
