@@ -18,8 +18,8 @@ from edgewise.journal.merging import with_journal
 from edgewise.journal.store import Journal
 from edgewise.ranks import is_first_rank
 from edgewise.registry import promotion
-from edgewise.registry.fetching import fetch
 from edgewise.registry.registering import check_registrable, next_calibration, register
+from edgewise.registry.resolving import fetch, resolve
 from edgewise.release.release import Release
 from edgewise.training.gradient.settings import read_recipe
 
@@ -110,7 +110,9 @@ def promote(
 ) -> dict[str, Any]:
     """Make a version the champion if it passes the gates, and raise `Refused` if not. Running servers follow."""
     ref = f"{release.name}/{release.version}" if isinstance(release, Release) else release
-    return promotion.promote(ref, force=force, reason=reason, gates=gates)
+    event = promotion.promote(ref, force=force, reason=reason, gates=gates)
+    resolve(event["name"])  # so that the next command or server needn't ask
+    return event
 
 
 def retrain(graph: Graph | PathLike, name: str) -> Release | None:

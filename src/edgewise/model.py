@@ -17,14 +17,13 @@ from edgewise.journal.entries import SAMPLE, Entry
 from edgewise.journal.live import Live
 from edgewise.journal.store import Journal
 from edgewise.ranks import is_first_rank
+from edgewise.registry.resolving import fetch
 from edgewise.release.release import Release
 from edgewise.scorers.embedding import Embedding
 
 
 def load(ref: str, *, as_of: int | None = None, device: str = "auto") -> "Model":
     """`NAME` for the champion, `NAME/3` or `NAME@alias`, with the journal up to the entry `as_of` or to its end."""
-    from edgewise.registry.fetching import fetch
-
     return Model(fetch(ref), as_of=as_of, device=device)
 
 

@@ -34,6 +34,8 @@ def test_a_user_goes_from_a_file_to_an_audit(tmp_path):
     assert (calibrated["name"], calibrated["version"], calibrated["calibration"]) == ("walkthrough", 2, 2)
     assert invoke(*query, "--json")["results"][0]["predictions"][0]["probability"] > 0
     assert "Rank 1: The records show" in invoke(*query, "--reasons")
+    assert "class: " in invoke("classify", *query[1:])
+    assert "documented: " in invoke("score", *query[1:], "--tail", "agent-1")
     test = ("evaluate", "walkthrough", "--test", tmp_path / "truth" / "unrecorded.tsv")
     assert f"{invoke(*test, '--json')['mrr']:.3f}" in invoke(*test)
     assert "Wrote 20 inferred edges" in invoke("complete", "walkthrough", "--out", tmp_path / "new.csv", "--top", 20)

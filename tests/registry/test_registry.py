@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 from urllib.parse import urlparse
@@ -131,3 +133,17 @@ def test_any_relation_name_can_be_logged(relation):
     edges = [(f"h{n % 40}", relation, f"t{n % 41}") for n in range(300)]
     release = edgewise.train(graph_of(*edges), name="names", model="cp", rank=4, observability=1)
     assert list(release.training["metrics"]["average_precision"]) == [relation]
+
+
+def test_an_unchanged_store_is_not_asked_again_and_any_change_is_seen(tiny, client, home):
+    for _ in range(2):
+        register(tiny, "recalled")
+    edgewise.promote("recalled/1")
+    script = "import sys, edgewise; print(edgewise.load('recalled').release.version, 'mlflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 False\n"
+    for version in (2, 1, 2, 1):
+        client.set_registered_model_alias("recalled", "champion", str(version))
+        release = edgewise.load("recalled").release
+        assert release.version == version
+    (home / "cache" / release.parts["weights"].file).write_text("damaged")
+    assert edgewise.load("recalled").predict(head="a", relation="r")

@@ -28,6 +28,8 @@ for command in (
     training.bakeoff,
     releases.calibrate,
     answers.predict,
+    answers.score,
+    answers.classify,
     answers.complete,
     answers.audit,
     journal.edges,

@@ -31,6 +31,33 @@ def predict(
         print_predictions(result)
 
 
+def score(
+    ref: Ref,
+    head: Annotated[str, Option()],
+    relation: Annotated[str, Option()],
+    tail: Annotated[str, Option()],
+    as_json: Json = False,
+) -> None:
+    """Score one edge."""
+    _print_result(ask(ref, "score", {"triples": [{"head": head, "relation": relation, "tail": tail}]}, as_json))
+
+
+def classify(
+    ref: Ref,
+    head: Annotated[str, Option()],
+    relation: Annotated[str, Option()],
+    tail: Annotated[str | None, Option(help="Leave it out to ask about the slot.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Classify one edge or slot."""
+    _print_result(ask(ref, "classify", {"triples": [{"head": head, "relation": relation, "tail": tail}]}, as_json))
+
+
+def _print_result(result: dict[str, Any] | None) -> None:
+    for name, value in (result or {}).items():
+        print(f"{name}: {cell(value)}")
+
+
 def ask(ref: str, operation: str, request: dict[str, Any], as_json: bool) -> dict[str, Any] | None:
     """The one item's result, unless the whole reply is printed as JSON."""
     reply = edgewise.load(ref, device="cpu").call(operation, request)

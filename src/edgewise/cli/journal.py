@@ -1,5 +1,6 @@
 """Commands that write to a model's journal, and read it."""
 
+import getpass
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,9 +40,14 @@ def review(
 ) -> None:
     """Record verdicts: confirmed or rejected for an edge; unrecorded, skipped or not_required for a slot."""
     from edgewise.journal.reading import read_reviews
-    from edgewise.registry.history import user
 
-    _send(edgewise.load(ref, device="cpu"), "reviews", "reviews", read_reviews(file, reviewer or user()), as_json)
+    _send(
+        edgewise.load(ref, device="cpu"),
+        "reviews",
+        "reviews",
+        read_reviews(file, reviewer or getpass.getuser()),
+        as_json,
+    )
 
 
 def _batches(items: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:

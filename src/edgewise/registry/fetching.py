@@ -11,15 +11,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from edgewise.errors import BadRelease
-from edgewise.registry.store import MANIFEST_TAG, Ref, connect, find_version, plain_message
+from edgewise.registry.store import MANIFEST_TAG, plain_message
 from edgewise.release.cache import cache_folder
 from edgewise.release.release import Part, Release
 from edgewise.release.storage import MANIFEST, load_release, read_manifest
-
-
-def fetch(ref: str) -> Release:
-    with connect() as client:
-        return load_version(client, find_version(client, Ref.parse(ref)))
 
 
 def load_version(client: MlflowClient, version: ModelVersion, *, fresh: bool = False) -> Release:

@@ -135,7 +135,7 @@ def _event(alias: str | None, reason: str | None) -> Event:
     return {
         "alias": alias,
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "user": user(),
+        "user": _user(),
         "reason": reason and "".join(x if x.isprintable() else " " for x in reason[:MAX_REASON]),
         "gated": False,
         "forced": False,
@@ -147,7 +147,7 @@ def _seconds(event: Event) -> float:
     return datetime.fromisoformat(event["time"]).timestamp()
 
 
-def user() -> str:
+def _user() -> str:
     try:
         return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

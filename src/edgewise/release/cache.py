@@ -1,4 +1,4 @@
-"""The cache of fetched files, and the record of what each server last served from it."""
+"""The cache of fetched files, and records of what each ref last `resolved` to and each server last `served`."""
 
 import hashlib
 import json
@@ -8,7 +8,6 @@ from typing import Any
 
 from edgewise.errors import BadRelease
 from edgewise.files import home, replacing
-from edgewise.release.storage import read_manifest
 
 Target = dict[str, Any]  # a manifest's name in the cache, and its version
 
@@ -17,8 +16,8 @@ def cache_folder() -> Path:
     return home() / "cache"
 
 
-def _record(source: str) -> Path:
-    return cache_folder() / f"served-{hashlib.sha256(source.encode()).hexdigest()[:24]}.json"
+def _record(kind: str, key: str) -> Path:
+    return cache_folder() / f"{kind}-{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:24]}.json"
 
 
 def _targets(record: Path) -> list[Target]:
@@ -28,17 +27,19 @@ def _targets(record: Path) -> list[Target]:
         return []
 
 
-def last_served(source: str) -> list[Target]:
-    """Latest first. `source` names the registry and the model."""
-    return _targets(_record(source))
+def recall(kind: str, key: str) -> list[Target]:
+    return _targets(_record(kind, key))
 
 
-def remember_served(source: str, targets: list[Target]) -> None:
-    with suppress(OSError), replacing(_record(source)) as scratch:  # a full disk doesn't stop a swap
+def remember(kind: str, key: str, targets: list[Target]) -> None:
+    with suppress(OSError), replacing(_record(kind, key)) as scratch:  # a full disk doesn't stop a swap
         scratch.write_text(json.dumps(targets))
 
 
 def files_in_use() -> set[str]:
+    """Those that a server would restart from."""
+    from edgewise.release.storage import read_manifest
+
     files = set()
     for target in (x for record in cache_folder().glob("served-*.json") for x in _targets(record)[:1]):
         with suppress(OSError, BadRelease):

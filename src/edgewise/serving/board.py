@@ -3,16 +3,18 @@
 import atexit
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from edgewise.errors import EdgewiseError
 from edgewise.files import replacing
 
 VARIABLE = "EDGEWISE_BOARD"
-POINTER, HISTORY, WITHDRAWN = "pointer.json", "history.json", "withdrawn.json"
+POINTER, HISTORY, WITHDRAWN, FAILURE = "pointer.json", "history.json", "withdrawn.json", "failure.json"
 
 
 def open_board() -> None:
@@ -35,3 +37,9 @@ def read(name: str) -> Any:
         return orjson.loads((board() / name).read_bytes())
     except FileNotFoundError:
         return None
+
+
+def give_up(error: EdgewiseError, supervisor: int) -> None:
+    """Stop a server that has no release to serve."""
+    post(FAILURE, error.as_json())
+    os.kill(supervisor, signal.SIGTERM)

@@ -27,7 +27,7 @@ from edgewise.registry.store import (
     tracking_uri,
     translated,
 )
-from edgewise.release.cache import Target, last_served, remember_served
+from edgewise.release.cache import Target, recall, remember
 from edgewise.serving import board
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Follower:
     def __init__(self, model: str) -> None:
         self.ref, self.source = Ref.parse(model), f"{plain_message(tracking_uri())} {model}"
         self.client: MlflowClient | None = None
-        self.champions, self.pointed = last_served(self.source), False
+        self.champions, self.pointed = recall("served", self.source), False
         self.challenger: dict[str, Any] | None = None
         self.trouble: str | None = None
         self.withdrawn: str | None = None
@@ -94,7 +94,7 @@ class Follower:
             if not self.pointed or wanted != self.champions[0]["version"]:
                 target = self._fetch(self.ref)
                 self.champions, self.pointed = [target, *(x for x in self.champions if x != target)][:FALLBACKS], True
-                remember_served(self.source, self.champions)
+                remember("served", self.source, self.champions)
             if self.ref == Ref(self.ref.name):
                 self._poll_challenger(model)
 

@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from edgewise.errors import InvalidInput, Unavailable
+from edgewise.errors import EdgewiseError, InvalidInput, Unavailable
 from edgewise.files import home
+from edgewise.serving import board
 from edgewise.serving.settings import Settings
 
 START_SECONDS = 180
@@ -51,7 +52,6 @@ def serve(settings: Settings) -> None:
     settings = replace(settings, host=host, **files)  # type: ignore[arg-type]
     check_port(settings.host, settings.port)
     os.environ.update(settings.as_environment() | {"EDGEWISE_HOME": str(home())})
-    from edgewise.serving.supervisor import failures
 
     # BentoML's own state is not worth keeping, and a server may have no right to write elsewhere.
     with tempfile.TemporaryDirectory(prefix="edgewise-") as scratch:
@@ -59,8 +59,8 @@ def serve(settings: Settings) -> None:
         from edgewise.serving.service import Edgewise
 
         Edgewise.serve_http()  # type: ignore[attr-defined]
-    if failures:
-        raise failures[0]
+    if failure := board.read(board.FAILURE):
+        raise EdgewiseError.from_json(failure)
 
 
 @contextmanager

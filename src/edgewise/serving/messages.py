@@ -81,7 +81,7 @@ def reply_reader(shape: Any) -> Callable[[Any], Any]:
     }
 
     def read(message: Any) -> dict[str, Any]:
-        unset = {name: [] if x == [] else x for name, x in blank.items()}
+        unset: dict[str, Any] = {name: [] if x == [] else x for name, x in blank.items()}
         return unset | {field.name: readers[field.name](value) for field, value in message.ListFields()}
 
     return read

@@ -25,6 +25,7 @@ class RoutedService(bentoml.Service):
         from edgewise.serving.http import Routes
         from edgewise.serving.worker import Worker
 
+        log_as_json()
         self.inner.worker = Worker(settings)
         return Routes(super().to_asgi(*arguments, **options), self.inner.worker)
 
@@ -59,7 +60,6 @@ class Edgewise:
     async def start(self) -> None:
         from edgewise.serving.rpc import start_grpc
 
-        log_as_json()
         await self.worker.start()
         self.grpc = await start_grpc(self.worker)
         logging.getLogger(__name__).info("Listening on %s, and for gRPC on port %s", settings.url, settings.grpc_port)

@@ -48,19 +48,28 @@ class Stage:
         self._journal_trouble = False
 
     async def start(self) -> None:
-        """Load the latest release that will load. With none, the worker stops."""
-        while not (pointer := board.read(board.POINTER)):
-            self._check_supervisor()
-            await asyncio.sleep(POLL_SECONDS / 2)
-        for target in pointer["champions"]:
-            if live := await self._load(target, []):
-                self._switch(live)
+        """It is not ready until some release has loaded."""
+        while True:
+            pointer = board.read(board.POINTER) or {"champions": [], "early": True}
+            if live := await self._first_that_loads(pointer["champions"]):
                 break
-        else:
-            raise BadRelease("No release could be loaded.")
+            if not pointer.get("early"):
+                board.give_up(BadRelease("No release could be loaded. The log has the cause."), self._supervisor)
+            # A starting worker doesn't act on signals, so it must notice by itself that it is not wanted.
+            if os.getppid() != self._supervisor or board.read(board.FAILURE):
+                os._exit(1)
+            self._failed.clear()
+            await asyncio.sleep(POLL_SECONDS * (10 if pointer["champions"] else 0.5))
+        self._switch(live)
         gc.freeze()
         self.in_background(self._follow_board())
         self.in_background(self._follow_journal())
+
+    async def _first_that_loads(self, targets: list[Target]) -> Live | None:
+        for target in targets:
+            if live := await self._load(target, []):
+                return live
+        return None
 
     def in_background(self, work: Any) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))
@@ -122,14 +131,11 @@ class Stage:
             await asyncio.sleep(JOURNAL_SECONDS)
             await self.catch_up()
 
-    def _check_supervisor(self) -> None:
-        if os.getppid() != self._supervisor:  # BentoML leaves a worker running when its supervisor is killed
-            signal.raise_signal(signal.SIGTERM)
-
     async def _follow_board(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            self._check_supervisor()
+            if os.getppid() != self._supervisor:  # BentoML leaves a worker running when its supervisor is killed
+                return signal.raise_signal(signal.SIGTERM)
             if not (pointer := board.read(board.POINTER)):
                 continue
             wanted, trial = pointer["champions"][0], pointer["challenger"]

@@ -1,18 +1,17 @@
 """What the supervisor does before and beside its workers."""
 
 import os
-import signal
 import ssl
 import threading
 
 from edgewise.devices import pick_device
 from edgewise.errors import EdgewiseError, InvalidInput
+from edgewise.registry.resolving import known_target
+from edgewise.release.cache import cache_folder
+from edgewise.serving import board
 from edgewise.serving.access import is_loopback, read_tokens
-from edgewise.serving.board import open_board
 from edgewise.serving.launch import check_port
 from edgewise.serving.settings import Settings
-
-failures: list[Exception] = []  # why the server stopped, if it never had a release
 
 
 def check(settings: Settings, http_host: str) -> None:
@@ -35,8 +34,10 @@ def check(settings: Settings, http_host: str) -> None:
 
 
 def start_following(model: str) -> None:
-    """Workers start meanwhile, since MLflow takes as long to import as they do."""
-    open_board()
+    """Workers start meanwhile, since MLflow takes as long to import as they do. They may be told the release early."""
+    board.open_board()
+    if (target := known_target(model)) and (cache_folder() / target["manifest"]).exists():
+        board.post(board.POINTER, {"champions": [target], "challenger": None, "trouble": False, "early": True})
     threading.Thread(target=_follow, args=(model,), daemon=True).start()
 
 
@@ -46,7 +47,6 @@ def _follow(model: str) -> None:
 
         (follower := Follower(model)).start()
     except Exception as error:
-        failures.append(error if isinstance(error, EdgewiseError | OSError) else EdgewiseError(repr(error)))
-        os.kill(os.getpid(), signal.SIGTERM)
+        board.give_up(error if isinstance(error, EdgewiseError) else EdgewiseError(str(error)), os.getpid())
     else:
         follower.follow()

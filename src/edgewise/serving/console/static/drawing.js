@@ -1,6 +1,6 @@
 import { h, svg, words } from "./parts.js";
 
-const WIDTH = 680, LANE = 62, BOX = { width: 112, height: 26 };
+const WIDTH = 680, LANE = 50, BOX = { width: 112, height: 26 };
 const COLOURS = ["#b4432f", "#1f5f8b", "#c98a1b", "#3d7d5a"];
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, 6)}…${text.slice(7 - most)}` : text);
 
@@ -9,42 +9,34 @@ function node(id, { x, y }, kind) {
   return svg("g", {}, svg("title", {}, id), box, svg("text", { x, y: y + 4 }, clipped(id, 17)));
 }
 
-// From one box's side to the next one's, with the arrow at the edge's tail.
-function arrow(left, right, label, forward, kind = "") {
-  const [from, to] = [left.x + BOX.width / 2, right.x - BOX.width / 2], middle = (from + to) / 2;
-  const d = `M${from} ${left.y}C${middle} ${left.y} ${middle} ${right.y} ${to} ${right.y}`;
-  const y = left.y === right.y ? left.y - 7 : 0.2 * Math.min(left.y, right.y) + 0.8 * Math.max(left.y, right.y) - 9;
-  return [
-    svg("path", { class: `edge ${kind}`, d, [forward ? "marker-end" : "marker-start"]: "url(#tip)" }),
-    svg("text", { class: `label ${kind}`, x: middle, y }, clipped(label, 40)),
-  ];
-}
+// A line whose arrow is at the edge's tail, with its label above the point given.
+const arrow = (d, forward, label, x, y, kind = "") => [
+  svg("path", { class: `edge ${kind}`, d, [forward ? "marker-end" : "marker-start"]: "url(#tip)" }),
+  svg("text", { class: `label ${kind}`, x, y: y - 7 }, clipped(label, 40)),
+];
 
 // The edge in question runs along the top. Each documented path has a lane below it.
 export function evidenceGraph(head, relation, tail, paths, inferred) {
-  const start = { x: 66, y: 34 }, end = { x: WIDTH - 66, y: 34 };
-  const edges = [arrow(start, end, `${words(relation)}${inferred ? " (inferred)" : ""}`, true, inferred ? "guess" : "")];
+  const start = { x: 66, y: 30 }, end = { x: WIDTH - 66, y: 30 }, half = BOX.width / 2, below = start.y + BOX.height / 2;
+  const asked = `${words(relation)}${inferred ? " (inferred)" : ""}`;
+  const edges = [arrow(`M${start.x + half} ${start.y}H${end.x - half}`, true, asked, WIDTH / 2, start.y, inferred ? "guess" : "")];
   const nodes = [node(head, start, "end"), node(tail, end, "end")];
   paths.forEach((path, lane) => {
-    const y = start.y + LANE * (lane + 1);
-    let [id, at] = [head, start];
+    const y = start.y + LANE * (lane + 1), inset = 22 * (1 - lane), hops = path.edges.length;
+    const stop = (hop) => WIDTH / 2 + (hop - hops / 2) * 200;
+    let id = head;
     path.edges.forEach((edge, hop) => {
-      const forward = edge.head === id, last = hop === path.edges.length - 1;
-      if (last && !hop) {
-        const d = `M${start.x} ${start.y + 13}V${y}H${end.x}V${end.y + 13}`;
-        edges.push(svg("path", { class: "edge", d, [forward ? "marker-end" : "marker-start"]: "url(#tip)" }));
-        edges.push(svg("text", { class: "label", x: WIDTH / 2, y: y - 7 }, clipped(words(edge.relation), 40)));
-        return;
-      }
-      const next = last ? end : { x: start.x + ((end.x - start.x) * (hop + 1)) / path.edges.length, y };
-      edges.push(arrow(at, next, words(edge.relation), forward));
-      [id, at] = [forward ? edge.tail : edge.head, next];
-      if (!last) nodes.push(node(id, at, "node"));
+      const forward = edge.head === id, last = hop === hops - 1;
+      const from = hop ? stop(hop) + half : start.x + inset, to = last ? end.x - inset : stop(hop + 1) - half;
+      const d = `M${from} ${hop ? y : `${below}V${y}`}H${to}${last ? `V${below}` : ""}`;
+      edges.push(arrow(d, forward, words(edge.relation), (from + to) / 2, y));
+      id = forward ? edge.tail : edge.head;
+      if (!last) nodes.push(node(id, { x: stop(hop + 1), y }, "node"));
     });
   });
   const shape = { viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse" };
   const tip = svg("marker", { id: "tip", orient: "auto-start-reverse", ...shape }, svg("path", { d: "M0 0 8 4 0 8z" }));
-  const viewBox = `0 0 ${WIDTH} ${64 + LANE * paths.length}`;
+  const viewBox = `0 0 ${WIDTH} ${56 + LANE * paths.length}`;
   return svg("svg", { class: "graph", viewBox, role: "img", "aria-label": "The evidence" }, tip, edges, nodes);
 }
 

@@ -21,7 +21,7 @@ export async function queue(view, release) {
     least: field("Min. probability", { type: "number", min: 0, max: 1, step: 0.05, oninput }),
   };
   const reviewer = field("Your name", { size: 12, value: localStorage.getItem("reviewer") });
-  const note = field("Note (optional)", { class: "grow", maxlength: 4000 });
+  const note = field("Note (optional)", { class: "grow", size: 12, maxlength: 4000 });
   const [tabs, list, detail, total] = [h("div", { class: "tabs" }), h("div", { class: "card flush" }), h("aside", { class: "card" }), h("span")];
   const query = () => ({ kind, ...Object.fromEntries(Object.entries(filters).map(([name, x]) => [name, x.value])) });
 
@@ -53,7 +53,7 @@ export async function queue(view, release) {
     const found = await askEvidence("evidence", { head: item.head, relation: item.relation, tail: item.tail ?? "" });
     if (item !== rows[at]) return;
     shown = { item, found };
-    show(detail, describe(item, found), h("h3", {}, "Your verdict"), h("div", { class: "bar" }, note, reviewer), buttons(item));
+    show(detail, describe(item, found));
   }
 
   function describe(item, found) {
@@ -70,6 +70,7 @@ export async function queue(view, release) {
       h("div", { class: "bar" }, h("h2", { class: "grow" }, link(item.head), ` ${words(item.relation)} `, item.tail === null ? "?" : link(item.tail)), status),
       stated,
       said,
+      h("div", { class: "bar verdict" }, buttons(item), note, reviewer),
       found.party && [
         h("h3", {}, item.tail === null ? "Evidence for the likeliest party" : "Evidence"),
         evidenceGraph(item.head, item.relation, found.party, found.reasons, inferred),
@@ -81,8 +82,8 @@ export async function queue(view, release) {
   }
 
   function buttons(item) {
-    return h("div", { class: "bar" }, Object.entries(verdictsFor(item)).map(([key, verdict], index) =>
-      h("button", { class: index ? "" : "primary", onclick: () => decide(verdict) }, `${ACTIONS[verdict]} `, h("kbd", {}, key))));
+    return Object.entries(verdictsFor(item)).map(([key, verdict], index) =>
+      h("button", { class: index ? "" : "primary", onclick: () => decide(verdict) }, `${ACTIONS[verdict]} `, h("kbd", {}, key)));
   }
 
   // Only the finding whose evidence is on screen can be decided, and only once.
