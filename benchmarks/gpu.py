@@ -17,7 +17,7 @@ from benchmarks import ultra
 from benchmarks.data import random_graph, random_table
 from edgewise.devices import pick_device
 from edgewise.scorers.ranking import top
-from edgewise.scorers.scans import product_model
+from edgewise.scorers.scans import PRODUCT
 from edgewise.training.gradient.settings import DEFAULTS
 from edgewise.training.gradient.trainer import Trainer, initial_state
 
@@ -57,7 +57,7 @@ def scanning(device: str, scale: float) -> None:
         f"In batches: {len(anchors) / seconds(lambda: top(scorer, 0, anchors, 10), 20):,.0f} a second (target 100,000)"
     )
     provider = f"{device.upper()}ExecutionProvider"
-    session = onnxruntime.InferenceSession(product_model(), providers=[provider])
+    session = onnxruntime.InferenceSession(PRODUCT, providers=[provider])
     if provider not in session.get_providers():
         print("ONNX Runtime could not use the device.")
         return

@@ -84,6 +84,19 @@ def test_a_new_decision_is_scored_like_its_twin(trained, kind):
     assert np.median(ranks) <= 8  # among 75 agents
 
 
+def test_a_folded_in_row_is_the_least_squares_optimum(trained):
+    model = fresh(trained("cp"))
+    model.add_edges(triples(*twin(model.release, "decision-5")))
+    scorer, (alpha, penalty) = model.live.snapshot().scorer, model.release.scorer.als
+    entity, graph, row = scorer.graph.vocabulary.entity("twin"), scorer.graph, scorer.entities[-1]
+    _, relations, tails = graph.triples[graph.triples[:, 0] == entity].T
+    cells = scorer.relations[:, None] * scorer.tails.astype(float)
+    weights, targets = np.ones(cells.shape[:2]), np.zeros(cells.shape[:2])
+    weights[relations, tails], targets[relations, tails] = 1 + alpha, 1
+    gradient = np.einsum("rt,rts->s", weights * (cells @ row - targets), cells) + penalty * row
+    assert np.abs(gradient).max() < 0.02 * np.abs(penalty * row).max()
+
+
 def test_an_edge_stops_being_predicted_until_it_is_retracted(trained):
     model = fresh(trained("fused"))
     edge = QUERY | {"tail": model.predict(**QUERY)[0]["tail"]}

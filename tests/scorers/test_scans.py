@@ -1,8 +1,9 @@
 import numpy as np
+import onnx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgewise.scorers.scans import Table, pair_scores
+from edgewise.scorers.scans import PRODUCT, Table, pair_scores
 
 
 @given(
@@ -40,3 +41,13 @@ def test_distances_stay_exact_where_vectors_nearly_meet():
     np.testing.assert_allclose(
         Table(vectors, 2).scan(queries), -np.linalg.norm(queries[:, None] - vectors, axis=2), atol=1e-4
     )
+
+
+def test_the_onnx_file_is_this_graph():
+    source = """
+    <ir_version: 9, opset_import: ["" : 18]>
+    scan (float[batch, width] queries, float[pool, width] table) => (float[batch, pool] scores) {
+        scores = Gemm <transB = 1> (queries, table)
+    }
+    """
+    assert onnx.load(PRODUCT) == onnx.parser.parse_model(source)

@@ -1,8 +1,10 @@
 """Compile the kernels and build the indexes, so that no caller waits for them."""
 
 from edgewise.engine.operations import OPERATIONS
+from edgewise.governance import refitting
 from edgewise.graph.live import LiveGraph
 from edgewise.journal.live import Live
+from edgewise.scorers import folding
 
 
 def warm_up(live: Live) -> None:
@@ -18,3 +20,6 @@ def warm_up(live: Live) -> None:
         OPERATIONS["compscore"](live, {"queries": [{"agent": competence.agent_labels[0], "contexts": []}]})
         OPERATIONS["route"](live, {"queries": [{"contexts": []}, {"contexts": [], "zones": [""]}]})
     LiveGraph.compile()
+    folding.compile_kernels(graph.adjacency)
+    if competence:
+        refitting.compile_kernels()

@@ -9,6 +9,8 @@ from edgewise.errors import InvalidInput
 from edgewise.governance.competence import SOFTNESS, UNKNOWN, Competence, recency
 from edgewise.graph.decisions import AGENT, CONTEXT, OUTCOME, Decisions, find_decisions
 from edgewise.graph.graph import Graph, edge_keys
+from edgewise.kernels import kernel
+from edgewise.scorers.folding import add_outer, solve
 from edgewise.scorers.geometry import GEOMETRIES
 
 STALE = 0.1  # the share by which an agent's count of decisions may move
@@ -89,7 +91,7 @@ class LiveCompetence:
         return decisions.take(decisions.agents == agent)
 
     def _fit(self, decisions: Decisions, row: int) -> ndarray:
-        """Training's likelihood and pull toward zero, by damped Newton steps from the trained vector."""
+        """Training's likelihood and pull toward zero, starting from the trained vector."""
         weights, geometry = self.trained.weights, GEOMETRIES[self.trained.kind]
         (start, relation), (bias, half_life, penalty) = weights.relation, weights.fit
         known = len(weights.context_ids)
@@ -100,14 +102,7 @@ class LiveCompetence:
         offsets = zones + start - geometry.query(np, targets, geometry.undo(np, relation))
         counts = recency(np.nan_to_num(self.graph.latest - decisions.assigned).clip(0), half_life)
         vector = weights.agents[min(row, len(weights.agents) - 1)].astype(float)
-        for _ in range(STEPS):
-            distances = np.linalg.norm(gaps := vector + offsets, axis=1) + 1e-6
-            directions, surprise = gaps / distances[:, None], decisions.successes - 1 / (1 + np.exp(distances - bias))
-            pull = penalty / np.sqrt(vector @ vector + SOFTNESS)
-            bending = pull + counts @ (surprise.clip(0) / distances)
-            curvature = 0.25 * (directions.T * counts) @ directions + bending * np.eye(len(vector))
-            vector -= np.linalg.solve(curvature, (counts * surprise) @ directions + pull * vector)
-        return vector.astype(np.float32)
+        return _descend(vector, offsets.astype(float), counts, decisions.successes, bias, penalty).astype(np.float32)
 
     @property
     def model(self) -> Competence:
@@ -133,3 +128,29 @@ class LiveCompetence:
             )
             self._model = Competence(self.trained.kind, words, weights)
         return self._model
+
+
+@kernel
+def _descend(
+    vector: ndarray, offsets: ndarray, counts: ndarray, successes: ndarray, bias: float, penalty: float
+) -> ndarray:
+    """Damped Newton steps. A decision's distance is the length of the vector plus its offset."""
+    for _ in range(STEPS):
+        bending = penalty / np.sqrt((vector * vector).sum() + SOFTNESS)
+        gradient, curvature = bending * vector, np.zeros((len(vector), len(vector)))
+        for at in range(len(offsets)):
+            gap = vector + offsets[at]
+            distance = np.sqrt((gap * gap).sum()) + 1e-6
+            surprise = counts[at] * (successes[at] - 1 / (1 + np.exp(distance - bias))) / distance
+            gradient += surprise * gap
+            bending += max(surprise, 0.0)
+            add_outer(curvature, 0.25 * counts[at] / distance**2, gap)
+        for j in range(len(vector)):
+            curvature[j, j] += bending
+        solve(curvature, gradient)
+        vector -= gradient
+    return vector
+
+
+def compile_kernels() -> None:
+    _descend(np.zeros(1), np.zeros((1, 1)), np.ones(1), np.ones(1, bool), 0.0, 1.0)

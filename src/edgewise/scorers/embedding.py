@@ -87,20 +87,17 @@ class Embedding(Scorer):
 
     def fold_in(self, head: int, tail: int) -> None:
         self._grow()
-        starts, stops, steps, others, _ = self.graph.adjacency
+        adjacency = self.graph.adjacency
         for side, entity in enumerate((head, tail)):
-            run = slice(starts[entity], stops[entity])
             if self.als is not None:
-                middle = run.start + steps[run].searchsorted(self.graph.relation_count)
-                run = slice(middle, run.stop) if side else slice(run.start, middle)
-            if not due(int(run.stop - run.start)):
-                continue
-            if self.als is not None:
-                own, far = self._ends(side * len(self.relations))
-                products = far[others[run]] * self.relations[steps[run] - side * len(self.relations)]
-                own[entity] = solve_row(products, self._trained[side], float(self.als[0]))
+                first = side * len(self.relations)
+                solve_row(
+                    adjacency, entity, first, *self._ends(first), self.relations, self._trained[side], self.als[0]
+                )
             elif entity >= self.graph.base.size:
-                self._place(entity, steps[run], others[run])
+                run = slice(adjacency.starts[entity], adjacency.stops[entity])
+                if due(run.stop - run.start):
+                    self._place(entity, adjacency.steps[run], adjacency.others[run])
 
     def _place(self, entity: int, steps: np.ndarray, others: np.ndarray) -> None:
         """Put a new entity where its neighbours expect it: at the mean of their queries, for a distance.

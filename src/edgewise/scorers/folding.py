@@ -1,20 +1,88 @@
 """Fold-in: an entity's embedding from its edges, with everything else held still."""
 
 import numpy as np
+from numpy import ndarray
+
+from edgewise.graph.adjacency import Adjacency, bisect
+from edgewise.kernels import inner, kernel
 
 ALWAYS_DUE = 32
 
 
+@kernel
 def due(edges: int) -> bool:
     """A busy entity is solved again only as its edges grow by about a tenth, so an edge's mean cost is constant."""
-    return edges <= ALWAYS_DUE or edges % (1 << edges.bit_length() - 4) == 0
+    stride = 1
+    while edges > ALWAYS_DUE and 16 * stride <= edges:
+        stride *= 2
+    return edges % stride == 0
 
 
-def gram(others: np.ndarray, relations: np.ndarray, penalty: float) -> np.ndarray:
+def gram(others: ndarray, relations: ndarray, penalty: float) -> ndarray:
     """What CP's weak zeros and its penalty add to the system of any one row."""
     return (others.T @ others).astype(float) * (relations.T @ relations) + penalty * np.eye(others.shape[1])
 
 
-def solve_row(products: np.ndarray, weak_zeros: np.ndarray, alpha: float) -> np.ndarray:
-    """The row that alternating least squares converges to, given each edge's product of the other two factors."""
-    return np.linalg.solve(weak_zeros + alpha * (products.T @ products), (1 + alpha) * products.sum(axis=0))
+@inner
+def add_outer(matrix: ndarray, weight: float, vector: ndarray) -> None:
+    """To the lower triangle."""
+    for i in range(len(vector)):
+        row, scale = matrix[i], weight * vector[i]
+        for j in range(i + 1):
+            row[j] += scale * vector[j]
+
+
+@inner
+def _dot(left: ndarray, right: ndarray, count: int) -> float:
+    total = 0.0
+    for at in range(count):
+        total += left[at] * right[at]
+    return total
+
+
+@inner
+def solve(matrix: ndarray, vector: ndarray) -> None:
+    """By Cholesky, in place, from the lower triangle. At these sizes a call to LAPACK costs several times as much."""
+    for i in range(len(vector)):
+        row = matrix[i]
+        for j in range(i):
+            row[j] = (row[j] - _dot(row, matrix[j], j)) / matrix[j, j]
+        row[i] = np.sqrt(row[i] - _dot(row, row, i))
+        vector[i] = (vector[i] - _dot(row, vector, i)) / row[i]
+    for i in range(len(vector) - 1, -1, -1):
+        vector[i] /= matrix[i, i]
+        for j in range(i):
+            vector[j] -= matrix[i, j] * vector[i]
+
+
+@kernel
+def solve_row(
+    adjacency: Adjacency,
+    entity: int,
+    first_step: int,
+    own: ndarray,
+    far: ndarray,
+    relations: ndarray,
+    weak_zeros: ndarray,
+    alpha: float,
+) -> None:
+    """If it is due, set an entity's CP row for one side to what alternating least squares would converge to."""
+    start = bisect(adjacency.steps, adjacency.starts[entity], adjacency.stops[entity], first_step)
+    stop = bisect(adjacency.steps, start, adjacency.stops[entity], first_step + len(relations))
+    if due(stop - start):
+        matrix, sums, product = weak_zeros.copy(), np.zeros(len(weak_zeros)), np.empty(len(weak_zeros))
+        for at in range(start, stop):
+            for j in range(len(product)):
+                product[j] = far[adjacency.others[at], j] * relations[adjacency.steps[at] - first_step, j]
+                sums[j] += (1 + alpha) * product[j]
+            add_outer(matrix, alpha, product)
+        solve(matrix, sums)
+        for j in range(len(sums)):
+            own[entity, j] = sums[j]
+
+
+def compile_kernels(adjacency: Adjacency) -> None:
+    """With no relations, nothing is read from the tables."""
+    table = np.zeros((1, 1), np.float32)
+    solve_row(adjacency, 0, 0, table, table, table[:0], np.ones((1, 1)), 1.0)
+    due(0)

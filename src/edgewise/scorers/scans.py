@@ -1,6 +1,7 @@
 """Scores of query vectors against every row of an entity table."""
 
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,10 @@ from edgewise.kernels import inner, kernel
 from edgewise.scorers.ranking import select
 from edgewise.simd import BYTE_LANES, whole_dot
 
-_PRODUCT = """
-<ir_version: 9, opset_import: ["" : 18]>
-scan (float[batch, width] queries, float[pool, width] table) => (float[batch, pool] scores) {
-    scores = Gemm <transB = 1> (queries, table)
-}
-"""
+# One Gemm node. It is kept as a file, since importing onnx to build it would add most of a second to every start.
+PRODUCT = Path(__file__).with_name("product.onnx")
 QUANTISED_BYTES = 2**21
 QUANTISED_QUERIES = 3
-
-
-def product_model() -> bytes:
-    from onnx import parser
-
-    return parser.parse_model(_PRODUCT).SerializeToString()
 
 
 @cache
@@ -34,7 +25,7 @@ def _session() -> Any:
     # Callers run queries side by side, which beats splitting one small product between cores.
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
-    return onnxruntime.InferenceSession(product_model(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(PRODUCT, options, providers=["CPUExecutionProvider"])
 
 
 class Table:
