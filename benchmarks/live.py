@@ -38,13 +38,15 @@ def stream(folder: Path) -> None:
         times=times,
         entities=tuple(known[x].tolist() for x in known),
     )
-    edgewise.promote(edgewise.train(graph, name="uboot", observability={RELATION: 0.7}))
+    edgewise.promote(edgewise.train(graph, name="uboot", observability={RELATION: 0.99}))
+
+    entities["known"] = entities["id"].isin(known["id"])
 
     def request(rows: pd.DataFrame) -> dict:
         named = entities.loc[pd.unique(rows[["head", "tail"]].to_numpy().ravel())]
         return {
             "triples": rows.to_dict("records"),
-            "entities": named[~named["id"].isin(known["id"])].to_dict("records"),
+            "entities": named[~named["known"]].drop(columns="known").to_dict("records"),
         }
 
     following = edges[number.between(TRAINED, TRAINED + STREAMED - 1)]

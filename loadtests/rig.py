@@ -32,9 +32,9 @@ class Rig:
 
     def __init__(self, folder: Path, **options: object) -> None:
         self.folder, self.settings = folder, on_free_ports(NAME, workers=2, **options)
-        graph = edgewise.simulate(observability=0.7).graph
+        graph = edgewise.simulate(2000, observability=0.7).graph
         self.releases = [edgewise.train(graph, name=NAME, rank=rank) for rank in (20, 24, 28)]
-        self.rows = list(zip(*graph.vocabulary.labelled(graph.triples[::97]).values(), strict=True))
+        self.rows = list(zip(*graph.vocabulary.labelled(graph.triples[::37]).values(), strict=True))
         edgewise.promote(self.releases[0])
 
     @contextmanager

@@ -6,6 +6,12 @@ from making import edge_set, random_graph
 from edgewise.graph.live import LiveGraph
 
 
+def test_the_adjacency_is_the_same_however_it_is_blocked(monkeypatch):
+    whole = random_graph(0).adjacency
+    monkeypatch.setattr("edgewise.graph.graph.SORTED_AT_ONCE", 7)
+    np.testing.assert_equal(list(random_graph(0).adjacency), list(whole))
+
+
 @given(st.integers(0, 1000))
 def test_any_changes_leave_the_adjacency_that_a_rebuild_gives(seed):
     random = np.random.default_rng(seed)
@@ -28,6 +34,7 @@ def test_any_changes_leave_the_adjacency_that_a_rebuild_gives(seed):
     assert (sum(live.edge_counts), live.lists(rebuilt.triples).all()) == (len(expected), True)
     for ours, theirs in zip(live.adjacency[2:], rebuilt.adjacency[2:], strict=True):
         np.testing.assert_array_equal(ours[live.adjacency.runs(live.everyone)[1]], theirs)
+    np.testing.assert_equal(live.latest_times, rebuilt.latest_times)
     np.testing.assert_equal(before, list(base.adjacency))
     assert len(edge_set(base)) == len(base.triples)
     assert "new19" not in base.vocabulary.entity_index

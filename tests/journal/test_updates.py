@@ -84,6 +84,21 @@ def test_a_new_decision_is_scored_like_its_twin(trained, kind):
     assert np.median(ranks) <= 8  # among 75 agents
 
 
+def test_past_the_records_candidates_trade_scores_by_precedent(trained, monkeypatch):
+    model = fresh(trained("fused"))
+    late = model.release.graph.latest + 10 * 86_400
+    model.add_edges([x | {"time": late} for x in triples(*twin(model.release, "decision-900"))])
+    asked = {"head": "twin", "relation": "approved_by", "k": 75}
+    reordered = model.predict(**asked)
+    monkeypatch.setattr("edgewise.scorers.precedents.LEAD_SECONDS", 20 * 86_400)
+    plain = model.predict(**asked)
+    assert [x["probability"] for x in reordered] == [x["probability"] for x in plain]
+    assert [x["tail"] for x in reordered] != [x["tail"] for x in plain]
+    assert reordered[0]["tail"] in [
+        x["tail"] for x in model.predict(head="decision-900", relation="approved_by", k=5, include_documented=True)
+    ]
+
+
 def test_a_folded_in_row_is_the_least_squares_optimum(trained):
     model = fresh(trained("cp"))
     model.add_edges(triples(*twin(model.release, "decision-5")))

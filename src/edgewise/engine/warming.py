@@ -5,6 +5,7 @@ from edgewise.governance import refitting
 from edgewise.graph.live import LiveGraph
 from edgewise.journal.live import Live
 from edgewise.scorers import folding
+from edgewise.scorers.fused import Fused
 
 
 def warm_up(live: Live) -> None:
@@ -20,6 +21,8 @@ def warm_up(live: Live) -> None:
         OPERATIONS["compscore"](live, {"queries": [{"agent": competence.agent_labels[0], "contexts": []}]})
         OPERATIONS["route"](live, {"queries": [{"contexts": []}, {"contexts": [], "zones": [""]}]})
     LiveGraph.compile()
+    if isinstance(live.scorer, Fused):
+        live.scorer.by_precedent(relation, head, live.scorer.sweep(relation, graph.triples[:1, 0].copy())[0])
     folding.compile_kernels(graph.adjacency)
     if competence:
         refitting.compile_kernels()

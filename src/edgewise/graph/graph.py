@@ -11,6 +11,7 @@ from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from edgewise.graph.adjacency import Adjacency, count_edges
 from edgewise.graph.policy import Policy, Rule, plain_name
 
 MAX_HINTED_ENTITIES = 50_000
+SORTED_AT_ONCE = 1_000_000  # edge ends
 
 
 class Pool(NamedTuple):
@@ -174,9 +176,13 @@ class Graph:
         return np.arange(self.size, dtype=np.int32)
 
     @cached_property
+    def latest_times(self) -> np.ndarray:
+        """Per relation, the latest time of its edges, or NaN."""
+        return np.array([np.fmax.reduce(self.times[self.span(x)], initial=np.nan) for x in range(self.relation_count)])
+
+    @property
     def latest(self) -> float:
-        """The latest time of any edge, or NaN."""
-        return float(np.fmax.reduce(self.times, initial=np.nan))
+        return float(np.fmax.reduce(self.latest_times))
 
     @property
     def timed(self) -> bool:
@@ -202,14 +208,25 @@ class Graph:
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        heads, relations, tails = self.triples.T
-        anchors, others = np.r_[heads, tails], np.r_[tails, heads]
-        steps, times = np.r_[relations, relations + self.relation_count], np.r_[self.times, self.times]
-        # Edges of one time are shuffled, so that a cap on fan-out never cuts by id order.
-        shuffle = mix(anchors.astype(np.uint64) << np.uint64(32) | others.astype(np.uint64))
-        order = np.lexsort((shuffle, times, anchors.astype(np.int64) * 2 * self.relation_count + steps))
-        offsets = np.r_[0, np.cumsum(np.bincount(anchors, minlength=self.size))]
-        return Adjacency(offsets[:-1], offsets[1:], steps[order], others[order], times[order])
+        ends = self.triples[:, 0], self.triples[:, 2]
+        offsets = np.r_[0, np.cumsum(sum(np.bincount(x, minlength=self.size) for x in ends))]
+        columns = [np.empty(offsets[-1], kind) for kind in (np.int32, np.int32, float)]
+        # A block of entities at a time, so that the sort needs little memory.
+        for low, high in pairwise(
+            [*np.unique(offsets.searchsorted(np.arange(0, offsets[-1], SORTED_AT_ONCE))), self.size]
+        ):
+            out, back = (np.flatnonzero((x >= low) & (x < high)) for x in ends)
+            anchors, steps, others = np.r_[self.triples[out], self.triples[back, ::-1]].T
+            steps[len(out) :] += self.relation_count
+            times = np.r_[self.times[out], self.times[back]]
+            # Edges of one time are shuffled, so that a cap on fan-out never cuts by id order.
+            order = np.argsort(mix(anchors.astype(np.uint64) << np.uint64(32) | others.astype(np.uint64)))
+            order = order[
+                np.lexsort((times[order], (anchors.astype(np.int64) * 2 * self.relation_count + steps)[order]))
+            ]
+            for column, values in zip(columns, (steps, others, times), strict=True):
+                column[offsets[low] : offsets[high]] = values[order]
+        return Adjacency(offsets[:-1], offsets[1:], *columns)
 
     def span(self, relation: int) -> slice:
         """Where the relation's edges lie in `triples`."""

@@ -86,7 +86,7 @@ class LiveGraph(Graph):
             origin=base,
             rejected={},
             adjacency=base.adjacency,
-            latest=base.latest,
+            latest_times=base.latest_times.copy(),
         )
         self.edge_counts = np.bincount(base.triples[:, 1], minlength=base.relation_count).tolist()
         self._limits = base.adjacency.stops  # where each run's room ends
@@ -122,15 +122,18 @@ class LiveGraph(Graph):
             self._make_room(outcome + outcome // 16)
         if outcome:
             self.edge_counts[relation] += 1
-            if not time <= self.latest and time == time:
-                vars(self)["latest"] = time
+            if not time <= self.latest_times[relation] and time == time:
+                self.latest_times[relation] = time
         return bool(outcome)
 
     def unlink(self, head: int, relation: int, tail: int) -> bool:
         """Whether the edge was there."""
         self._make_room(len(self.adjacency.steps))
-        found = _unlink(self.adjacency, head, relation, tail, self.relation_count)
+        found, time = _unlink(self.adjacency, head, relation, tail, self.relation_count)
         self.edge_counts[relation] -= found
+        # A mistyped date must stop counting as the present once its edge is retracted.
+        if time == self.latest_times[relation]:
+            self.latest_times[relation] = _latest_time(self.adjacency, relation)
         return found
 
     def set_rejected(self, head: int, relation: int, tail: int, rejected: bool) -> None:
@@ -252,10 +255,23 @@ def _link(
 
 
 @kernel
-def _unlink(adjacency: Adjacency, head: int, relation: int, tail: int, relations: int) -> bool:
+def _unlink(adjacency: Adjacency, head: int, relation: int, tail: int, relations: int) -> tuple[bool, float]:
+    """Whether the edge was there, and its time."""
     if not _has(adjacency, head, relation, tail, relations):
-        return False
+        return False, np.nan
+    time = adjacency.times[_find(adjacency, head, relation, tail)]
     for entity, step, other in ((head, relation, tail), (tail, relation + relations, head)):
         _move(adjacency, _find(adjacency, entity, step, other) + 1, adjacency.stops[entity], -1)
         adjacency.stops[entity] -= 1
-    return True
+    return True, time
+
+
+@kernel
+def _latest_time(adjacency: Adjacency, relation: int) -> float:
+    latest = np.nan
+    for entity in range(len(adjacency.starts)):
+        start, stop = segment(adjacency, entity, relation)
+        stop = bisect(adjacency.times, start, stop, np.inf)
+        if stop > start and not adjacency.times[stop - 1] <= latest:
+            latest = adjacency.times[stop - 1]
+    return latest

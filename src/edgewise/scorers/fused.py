@@ -11,6 +11,7 @@ from edgewise.kernels import kernel
 from edgewise.scorers.features import MEMBERS, PATHS_SCORE, Query, Shortlist, Traits, entity_traits, shortlist
 from edgewise.scorers.forest import Forests, add_forest
 from edgewise.scorers.paths import Paths
+from edgewise.scorers.precedents import past_the_records, reorder
 from edgewise.scorers.ranking import mirror_step
 from edgewise.scorers.scorer import Scorer
 
@@ -85,7 +86,15 @@ class Fused(Scorer):
 
     def sweep(self, step: int, anchors: ndarray) -> ndarray:
         listed = self.shortlist(step, anchors)
-        return _judge(self.forests, self.routes[step], self.groups(anchors), *listed[:4])
+        scores, graph = _judge(self.forests, self.routes[step], self.groups(anchors), *listed[:4]), self.graph
+        if graph.size > graph.base.size and step < graph.relation_count:
+            for row in past_the_records(graph, step, anchors):
+                self.by_precedent(step, anchors[row], scores[row])
+        return scores
+
+    def by_precedent(self, relation: int, anchor: int, scores: ndarray) -> None:
+        places, latest = self.graph.vocabulary.pool(relation).places, self.graph.latest_times[relation]
+        reorder(self.graph.adjacency, self.paths.patterns[relation], places, relation, latest, int(anchor), scores)
 
     def cells(self, step: int) -> int:
         pool = super().cells(step)

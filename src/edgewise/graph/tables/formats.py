@@ -18,6 +18,7 @@ from edgewise.graph.tables.table import Layout, Table, trimmed
 SEPARATORS = "\t,;|"
 HEADER_SEARCH_ROWS = 50
 BATCH_ROWS = 20_000
+TEXT_ROWS = 256  # so few that they are freed before the garbage collector takes an interest
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -144,7 +145,7 @@ def _collect(path: Path, rows: Iterator[Row], header: Header, layout: Layout, un
 
     chunks: dict[str, list[pa.Array]] = {name: [] for name in found}
     lines = [np.empty(0, np.int64)]
-    while batch := list(islice(rows, BATCH_ROWS)):
+    while batch := list(islice(rows, TEXT_ROWS)):
         batch = [row for row in batch if row[1][:width] != header.cells] if header.line else batch
         cells = [row[1] if len(row[1]) == width else fitted(*row) for row in batch]
         lines.append(np.fromiter(map(itemgetter(0), batch), np.int64, len(batch)))
