@@ -25,7 +25,7 @@ CHECKS = (
     "tests/scorers/test_devices.py",
     "tests/scorers/test_ultra.py",
     "tests/training/test_gradient.py",
-    "tests/journal/test_updates.py",
+    "tests/journal/test_batching.py",
 )
 BATCH = 65_536  # on a GPU, smaller batches wait on the launches of their kernels
 

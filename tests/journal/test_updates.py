@@ -4,14 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from making import DEVICES, edge_set
+from making import edge_set
 
 import edgewise
 from edgewise.errors import InvalidInput, UnknownEntity
-from edgewise.journal.entries import EDGE, RETRACTION, Entry
-from edgewise.journal.live import Live
 from edgewise.registry.registering import register
-from edgewise.training.models import PLANNERS
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
 names = (f"live-{number}" for number in itertools.count())
@@ -29,45 +26,6 @@ def triples(*edges):
 def twin(release, head):
     """A new entity's edges: those of `head`, but for its approvals."""
     return [("twin", r, t) for h, r, t in sorted(edge_set(release.graph)) if h == head and r != "approved_by"]
-
-
-def sweeps(scorer):
-    words = scorer.graph.vocabulary
-    steps = range(0, 2 * len(words.relations), 3)
-    return [scorer.sweep(x, words.pool(words.reverse(x)).entities[[0, -1]]) for x in steps]
-
-
-def check_batching(release, device):
-    edges, random = sorted(edge_set(release.graph)), np.random.default_rng(0)
-    changes = []
-    for turn, at in enumerate(random.integers(len(edges), size=60)):
-        head, relation, tail = edges[at]
-        changed = [
-            (RETRACTION, head, relation, tail),
-            (EDGE, f"{head} again", relation, tail),
-            (EDGE, head, relation, f"{tail} again"),
-        ]
-        changes.append(Entry(*changed[turn % 3], {"time": 1.7e9 + turn}, position=turn + 1))
-    before, whole, stepwise = sweeps(release.scorer), Live(release), Live(release, device=device)
-    whole.replay.apply(changes)
-    for start in range(0, len(changes), 23):
-        sweeps(stepwise.scorer)  # so that its derived tables exist, and must be kept up
-        stepwise.replay.apply(changes[start : start + 23])
-    for other in (stepwise.scorer, whole.snapshot().scorer):
-        for ours, theirs in zip(sweeps(whole.scorer), sweeps(other), strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=1e-3 if device else 0)
-    np.testing.assert_equal(sweeps(release.scorer), before)
-
-
-@pytest.mark.parametrize("kind", PLANNERS)
-def test_scores_depend_on_the_entries_alone_and_the_release_stays_as_it_was(trained, kind):
-    check_batching(trained(kind), None)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", ["cp", "rotate", "ultra"])
-def test_a_device_follows_the_journal_as_the_cpu_does(trained, kind, device):
-    check_batching(trained(kind), device)
 
 
 @pytest.mark.parametrize("kind", ["fused", "cp", "paths", "transe", "rotate", "distmult", "complex", "cp_gradient"])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from making import graph_of, run
+from making import run
 from mlflow import MlflowClient
 
 import edgewise
@@ -13,20 +13,7 @@ from edgewise.registry import history
 from edgewise.registry.gates import Gates, compare, read_gates
 from edgewise.registry.history import History
 from edgewise.registry.registering import register
-from edgewise.registry.store import connect
 from edgewise.release.storage import save_release
-from edgewise.training.pipeline import train_release
-
-
-@pytest.fixture
-def client(champion):
-    with connect() as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def tiny():
-    return train_release(graph_of("a r b", "b r c"), "cp")
 
 
 def actions(name):

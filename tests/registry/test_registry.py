@@ -13,21 +13,10 @@ import edgewise
 from edgewise.errors import BadRelease, InvalidInput, NotFound
 from edgewise.registry import registering
 from edgewise.registry.registering import register
-from edgewise.registry.store import connect, tracking_uri
+from edgewise.registry.store import tracking_uri
 from edgewise.training.pipeline import train_release
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
-
-
-@pytest.fixture
-def client(champion):
-    with connect() as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def tiny():
-    return train_release(graph_of("a r b", "b r c"), "cp")
 
 
 def model_folder(client, name, version):

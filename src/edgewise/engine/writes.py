@@ -64,6 +64,8 @@ def _declarations(live: Live, request: EdgesRequest, author: str) -> dict[str, E
         known = words.entity_index.get(label)
         before = kind if known is None else words.type_names[words.types[known]]
         before = declared[label].detail["type"] if label in declared else before
+        if not (kind := kind or before) and words.typed and known is None:
+            raise InvalidInput(f"{label[:200]!r} is new, so it needs a type.")
         if before and plain_name(before) != plain_name(kind):
             raise InvalidInput(f"{label[:200]!r} has the type {before!r}. Changing a type takes a new train.")
         declared[label] = Entry(ENTITY, label, detail={"type": kind, "zone": zone.strip()}, author=author)

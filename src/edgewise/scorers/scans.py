@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy import ndarray
 
 from edgewise.arrays import with_rows
@@ -21,6 +20,8 @@ QUANTISED_QUERIES = 3
 
 @cache
 def _session() -> Any:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     # Callers run queries side by side, which beats splitting one small product between cores.
     options.intra_op_num_threads = 1

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from edgewise.serving.logs import failure
 from edgewise.serving.metrics import metrics_page
 from edgewise.serving.openapi import openapi_document
 from edgewise.serving.worker import Call, Worker, in_time
+from edgewise.threads import deadline
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +87,7 @@ class Routes:
         if path in self.files:
             return self.files[path][0], self.files[path][1]()
         self.worker.guard.admit(headers.get(b"authorization", b""), READ)
+        deadline.set(time.monotonic() + self.worker.settings.timeout)
         try:
             page = await self.pages[path](dict(parse_qsl(query.decode("latin-1"))))
         except EdgewiseError:

@@ -1,7 +1,7 @@
 """ULTRA as a scorer. Its score is the logit."""
 
+import threading
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,11 @@ class Ultra(Scorer):
 
     kind = "ultra"
     lowest = -50.0
-    _stale = False
+
+    def __post_init__(self) -> None:
+        self._lock, self._stale = threading.Lock(), True
+        self._met: ndarray | None = None
+        self._inference: Any = None
 
     @property
     def slow(self) -> bool:
@@ -31,26 +35,22 @@ class Ultra(Scorer):
     def refresh(self, entities: ndarray) -> None:
         self._stale = True
 
-    @cached_property
-    def _met(self) -> ndarray:
-        return meetings(self.graph)
+    def _current(self) -> Any:
+        """Relation states outlive a change that makes no two steps meet or part."""
+        with self._lock:
+            if self._stale:
+                met, before = meetings(self.graph), self._met
+                if before is not None and np.array_equal(met, before):
+                    self._inference.forget()
+                elif self.device:
+                    from edgewise.scorers.ultra.network import DeviceInference
 
-    @cached_property
-    def _inference(self) -> Any:
-        if not self.device:
-            return Inference(self.graph, self.weights, relation_graph(self._met))
-        from edgewise.scorers.ultra.network import DeviceInference
-
-        return DeviceInference(self.graph, self.weights, relation_graph(self._met), self.device)
+                    self._inference = DeviceInference(self.graph, self.weights, relation_graph(met), self.device)
+                else:
+                    self._inference = Inference(self.graph, self.weights, relation_graph(met))
+                self._met, self._stale = met, False
+            return self._inference
 
     def sweep(self, step: int, anchors: ndarray) -> ndarray:
-        if self._stale:
-            # Relation states outlive a change that makes no two steps meet or part.
-            if np.array_equal(met := meetings(self.graph), self._met):
-                self._inference.forget()
-            else:
-                self._met = met
-                vars(self).pop("_inference", None)
-            self._stale = False
         distinct, rows = np.unique(anchors, return_inverse=True)
-        return self._inference.sweep(step, distinct)[rows]
+        return self._current().sweep(step, distinct)[rows]
