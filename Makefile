@@ -8,7 +8,7 @@ demo: .venv/.base
 	@$(BIN)/edgewise demo
 
 test: lint .venv/team/.done
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 gpu: .venv/.dev
 	$(BIN)/python -m benchmarks.gpu

@@ -11,13 +11,14 @@ import numpy as np
 
 
 def measure(
-    port: int, route: str, bodies: list[dict], *, connections: int, seconds: float, rate: float = 0
+    port: int, route: str, bodies: list[dict], *, connections: int, seconds: float, rate: float = 0, token: str = ""
 ) -> dict[str, float]:
     """Without a rate, each connection calls again at once.
 
     With one, calls are due at even intervals, and latency counts from when a call was due.
     """
-    head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    head += f"Authorization: Bearer {token}\r\n" * bool(token) + "Content-Length: %d\r\n\r\n"
     calls = itertools.cycle([head.encode() % len(x) + x for x in (json.dumps(body).encode() for body in bodies)])
     idle = [socket.create_connection(("127.0.0.1", port)) for _ in range(connections)]
     selector, waiting, latencies, sent = selectors.SelectSelector(), {}, [], 0

@@ -63,6 +63,8 @@ def speed(name: str, device: str | None) -> dict[str, float]:
         "cold": alone(lambda: Ultra(graph, tensors, device=device), asked[:20]),
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
     }
+    if len(test) < 2000:
+        figures["whole test set, repeats merged"] = milliseconds(lambda: evaluate(scorer, test, []), 2 * len(test))
     from edgewise.scorers.ultra.network import DeviceInference
 
     plain = DeviceInference(graph, tensors, relation_graph(meetings(graph)), device or "cpu", fused=False)
