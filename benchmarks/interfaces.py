@@ -4,6 +4,7 @@ python -m benchmarks.interfaces
 """
 
 import itertools
+import logging
 import os
 import sqlite3
 import subprocess
@@ -169,5 +170,6 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     tune_allocator()
+    logging.getLogger("torch_max_mem").setLevel(logging.ERROR)
     with scratch_home() as scratch:
         main(scratch)

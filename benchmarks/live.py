@@ -52,14 +52,21 @@ def stream(folder: Path) -> None:
     following = edges[number.between(TRAINED, TRAINED + STREAMED - 1)]
     settings = on_free_ports("uboot", workers=2)
     with (folder / "log").open("wb") as log, serving(settings, log=log), edgewise.Client(settings.url) as client:
-        arriving, hits = dict(list(following.groupby("head"))), []
+        arriving, on_arrival = dict(list(following.groupby("head"))), []
+
+        def hits(decision: str) -> list[bool]:
+            """Filtered, with approvers who have no edge yet as misses."""
+            approvers = arriving[decision].query("relation == @RELATION")["tail"].tolist()
+            ranked = [x["tail"] for x in client.predict(head=decision, relation=RELATION, k=10 + len(approvers))]
+            return [x in [y for y in ranked if y == x or y not in approvers][:10] for x in approvers]
+
         for decision in born.index[TRAINED : TRAINED + STREAMED]:
-            rows = arriving[decision]
-            client.call("edges", request(rows[rows["relation"].isin(KNOWN_AT_ONCE)]))
-            if approvers := rows.loc[rows["relation"] == RELATION, "tail"].tolist():
-                ranked = [x["tail"] for x in client.predict(head=decision, relation=RELATION, k=10 + len(approvers))]
-                hits += [x in [y for y in ranked if y == x or y not in approvers][:10] for x in approvers]
-        print(f"On arrival, filtered, unseen approvers as misses: Hits@10 {np.mean(hits):.3f} on {len(hits)} approvals")
+            client.call("edges", request(arriving[decision].query("relation in @KNOWN_AT_ONCE")))
+            on_arrival += hits(decision)
+        afterwards = [x for decision in arriving for x in hits(decision)]
+        print(
+            f"Hits@10 of {len(afterwards)} approvals: {np.mean(afterwards):.3f}; on arrival {np.mean(on_arrival):.3f}"
+        )
 
         rest = edges[number >= TRAINED + STREAMED]
         batches = [request(rest[start : start + BATCH]) for start in range(0, len(rest), BATCH)]

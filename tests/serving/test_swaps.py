@@ -2,6 +2,7 @@ import asyncio
 import threading
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -10,7 +11,7 @@ from making import eventually
 
 import edgewise
 from edgewise.engine.operations import OPERATIONS
-from edgewise.errors import EdgewiseError
+from edgewise.errors import EdgewiseError, Overloaded
 from edgewise.graph.simulator import simulate
 from edgewise.journal.live import Live
 from edgewise.registry.registering import register
@@ -19,6 +20,7 @@ from edgewise.release import storage
 from edgewise.serving.launch import on_free_ports, serving
 from edgewise.serving.merging import Merger
 from edgewise.serving.stage import load
+from edgewise.serving.worker import Call, Worker
 from edgewise.training.pipeline import train_release
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
@@ -101,6 +103,22 @@ def test_the_server_follows_and_records_an_alias_moved_by_hand(server):
     eventually(lambda: versions(server[0], [5]) == [2])
     last = eventually(lambda: (x := server[1].get("/ui/data/history").json()["events"][-1])["version"] == 2 and x)
     assert (last["action"], last["gated"]) == ("moved", False)
+
+
+def test_a_flood_of_small_calls_is_refused_past_the_limit(trained, monkeypatch):
+    monkeypatch.setattr("edgewise.serving.worker.LONG_TURN_SECONDS", 0)
+    monkeypatch.setattr("edgewise.serving.metrics.count_call", lambda *_: None)
+    worker = Worker(on_free_ports("flood", concurrency=5))
+    worker.stage = SimpleNamespace(champion=Live(trained("cp")), challenger=None)
+
+    async def read():
+        return {"queries": [QUERY]}
+
+    async def flood():
+        calls = (worker.answer(Call("http", OPERATIONS["predict"], {}, read, bool, b"id")) for _ in range(20))
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    assert [type(x) for x in asyncio.run(flood())] == [bool] * 6 + [Overloaded] * 14
 
 
 def test_a_calibration_swap_reads_no_weights_and_never_takes_other_weights(trained, tmp_path):

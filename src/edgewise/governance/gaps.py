@@ -60,7 +60,7 @@ class Predictor:
             probabilities[self.graph.lists(np.column_stack([tails, np.full(len(tails), relation), heads]))] = (
                 MAX_PROBABILITY
             )
-        if self.verdicts:
+        if self.verdicts and not self.verdicts.heads.isdisjoint(heads.tolist()):
             ends = zip(heads.tolist(), tails.tolist(), strict=True)
             probabilities[[self.verdicts.rules_out(self.graph, head, relation, tail) for head, tail in ends]] = 0
         return probabilities

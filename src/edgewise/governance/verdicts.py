@@ -38,12 +38,20 @@ class Verdicts:
     """The latest for each edge and slot."""
 
     latest: dict[Key, Verdict] = field(default_factory=dict)
+    heads: set[int] = field(default_factory=set)  # of every edge and slot that has had a verdict
 
     def __bool__(self) -> bool:
         return bool(self.latest)
 
+    def record(self, graph: Graph, key: Key, verdict: Verdict) -> None:
+        self.latest[key] = verdict
+        self.heads.update(key[::2] if graph.rules[key[1]].symmetric else key[:1])
+
+    def copy(self) -> "Verdicts":
+        return Verdicts(dict(self.latest), set(self.heads))
+
     def on(self, graph: Graph, head: int, relation: int, tail: int = SLOT) -> Verdict | None:
-        return self.latest.get(fact(graph, head, relation, tail)) if self.latest else None
+        return self.latest.get(fact(graph, head, relation, tail)) if head in self.heads else None
 
     def rules_out(self, graph: Graph, head: int, relation: int, tail: int) -> bool:
         """A reviewer rejected this edge, or found that its whole slot was skipped."""

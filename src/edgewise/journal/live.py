@@ -11,7 +11,7 @@ from edgewise.calibration.estimating import Estimate, estimate_observability
 from edgewise.errors import InvalidInput
 from edgewise.governance.gaps import Predictor
 from edgewise.governance.refitting import LiveCompetence
-from edgewise.governance.verdicts import CONFIRMED, EDGE_VERDICTS, Verdicts
+from edgewise.governance.verdicts import CONFIRMED, EDGE_VERDICTS
 from edgewise.journal.entries import Entry
 from edgewise.journal.replay import Replay
 from edgewise.release.release import Release
@@ -81,7 +81,7 @@ class Live:
         if self.replay.changes:
             graph, tensors = self.replay.frozen(), {name: x.copy() for name, x in tensors.items()}
         scorer = load_scorer(self.scorer.kind, graph, tensors, self.device)
-        return replace(self.predictor, scorer=scorer, verdicts=Verdicts(dict(self.replay.verdicts.latest)), _slots={})
+        return replace(self.predictor, scorer=scorer, verdicts=self.replay.verdicts.copy(), _slots={})
 
     def sample_progress(self, relation: int) -> tuple[np.ndarray, np.ndarray, int]:
         """For the relation's latest sample: the reviewed edges' lifts, whether each is real, and the sample's size."""

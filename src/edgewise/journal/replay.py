@@ -88,9 +88,8 @@ class Replay:
             del self.verdicts.latest[key]
 
     def _review(self, edge: Key, key: Key, entry: Entry, new: bool) -> None:
-        self.verdicts.latest[key] = verdict = Verdict(
-            **entry.detail, reviewer=entry.author, time=entry.received, position=entry.position
-        )
+        verdict = Verdict(**entry.detail, reviewer=entry.author, time=entry.received, position=entry.position)
+        self.verdicts.record(self.graph, key, verdict)
         if new and verdict.verdict == CONFIRMED and not self._documents(edge):
             self._link(edge, None)
             self.confirmed.add(key)

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import yaml
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType, Array
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
 from wheel.wheelfile import WheelFile
 
 from edgewise.engine.operations import find_operation
@@ -30,8 +30,8 @@ SIGNATURE = ModelSignature(
     inputs=Schema(
         [
             *(ColSpec("string", name, required=False) for name in ("head", "relation", "tail", "agent", "zone")),
-            *(ColSpec(Array(DataType.string), name, required=False) for name in ("contexts", "zones")),
-            *(ColSpec(AnyType(), name, required=False) for name in ("queries", "triples")),
+            # The engine checks lists itself, much faster than MLflow would.
+            *(ColSpec(AnyType(), name, required=False) for name in ("contexts", "zones", "queries", "triples")),
             *(ColSpec(_TYPES[type(x)], name, required=False) for name, x in OPTIONS.items()),
         ]
     ),

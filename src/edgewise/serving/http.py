@@ -15,7 +15,7 @@ from edgewise.engine.schemas import MAX_BODY_BYTES
 from edgewise.errors import EdgewiseError, InvalidInput, NotFound, TooLarge
 from edgewise.serving.console.pages import CONTENT_POLICY, Console, assets
 from edgewise.serving.logs import failure
-from edgewise.serving.metrics import metrics_page
+from edgewise.serving.metrics import metrics_page, write_calls
 from edgewise.serving.openapi import openapi_document
 from edgewise.serving.worker import Call, Worker, in_time
 from edgewise.threads import deadline
@@ -50,6 +50,7 @@ class Routes:
         return await self.worker.stage.in_thread(live.describe) | {"challenger": trial}
 
     async def _metrics(self, query: dict[str, str]) -> tuple[bytes, bytes]:
+        write_calls()
         journal = (await self._release(query))["journal"]
         return b"text/plain; version=0.0.4; charset=utf-8", await asyncio.to_thread(metrics_page, journal)
 

@@ -28,6 +28,9 @@ def log_as_json() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO if name == "edgewise" else logging.WARNING)
+    # uvicorn prepares a line for every request if any handler is within reach, whatever its level.
+    access = logging.getLogger("uvicorn.access")
+    access.handlers, access.propagate = [], False
 
 
 def failure(error: BaseException) -> dict[str, Any]:

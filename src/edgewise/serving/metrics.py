@@ -1,13 +1,16 @@
 """Prometheus metrics, shared by the workers through the board. No label holds an entity's id or a caller's text."""
 
+import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 from edgewise.serving.board import board
 
+WRITE_SECONDS = 0.02
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
 
 
@@ -31,17 +34,22 @@ def _metrics() -> SimpleNamespace:
     )
 
 
-@lru_cache(maxsize=1024)
-def _series(protocol: str, operation: str, version: int | None, outcome: str) -> tuple[Any, Any]:
-    labels = (protocol, operation, str(version))
-    return _metrics().calls.labels(*labels, outcome), _metrics().seconds.labels(*labels) if outcome == "ok" else None
+_waiting: defaultdict[tuple[str, str, int | None, str], list[float]] = defaultdict(list)
 
 
 def count_call(protocol: str, operation: str, version: int | None, outcome: str, seconds: float) -> None:
-    calls, latency = _series(protocol, operation, version, outcome)
-    calls.inc()
-    if latency:
-        latency.observe(seconds)
+    """Calls are written in batches, which costs a fraction of writing each. Only the event loop may call this."""
+    if not _waiting:
+        asyncio.get_running_loop().call_later(WRITE_SECONDS, write_calls)
+    _waiting[protocol, operation, version, outcome].append(seconds)
+
+
+def write_calls() -> None:
+    while _waiting:
+        (*labels, outcome), times = _waiting.popitem()
+        _metrics().calls.labels(*labels, outcome).inc(len(times))
+        if outcome == "ok":
+            list(map(_metrics().seconds.labels(*labels).observe, times))
 
 
 def count_agreement(version: int | None, operation: str, agreements: list[bool]) -> None:

@@ -27,7 +27,8 @@ from edgewise.threads import check_deadline, deadline
 log = logging.getLogger(__name__)
 
 INLINE_ANSWERS = 80
-TOKEN_SECONDS, OWN_WRITE_SECONDS = 0.5, 1.0
+TOKEN_SECONDS, OWN_WRITE_SECONDS, LONG_TURN_SECONDS = 0.5, 1.0, 0.01
+_LATE = "deadline"
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 
 Document = dict[str, Any]
@@ -52,6 +53,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.guard, self.merger = settings, Guard(settings.tokens_file), Merger()
         self.tracer: Tracer | None = None
+        self._turn: list[float] = []  # when this turn of the event loop began
         self._active, self._ids, self._prefix = 0, itertools.count(1), secrets.token_hex(6).encode()
 
     async def start(self) -> None:
@@ -81,8 +83,8 @@ class Worker:
             self._active, admitted = self._active + 1, True
             deadline.set(time.monotonic() + self._seconds(call))
             request = await call.read()
-            # Small calls never wait on anything, so without a turn of the loop none would count as queued.
-            await asyncio.sleep(0)
+            if self._backlogged(started):
+                await asyncio.sleep(0)
             checked = call.operation.check(request)
             body = await (self._read if call.operation.access == READ else self._write)(call, checked)
             outcome = "ok"
@@ -97,6 +99,13 @@ class Worker:
         finally:
             self._active -= admitted
             self._record(call, outcome, time.perf_counter() - started)
+
+    def _backlogged(self, now: float) -> bool:
+        """Small calls never wait on anything. So in a long turn of the loop they step back, to count as queued."""
+        if not self._turn:
+            self._turn.append(now)
+            asyncio.get_running_loop().call_soon(self._turn.clear)
+        return now - self._turn[0] > LONG_TURN_SECONDS
 
     def _seconds(self, call: Call) -> float:
         try:
@@ -208,8 +217,15 @@ class Worker:
 
 async def in_time(work: Awaitable[Any]) -> Any:
     """The caller hears at its deadline. The work itself stops at its next check."""
+    # asyncio.timeout does the same, at several times the cost, and every call comes through here.
+    task: Any = asyncio.current_task()
+    timer = task.get_loop().call_later(deadline.get() - time.monotonic(), task.cancel, _LATE)
     try:
-        async with asyncio.timeout(deadline.get() - time.monotonic()):
-            return await work
-    except TimeoutError:
+        return await work
+    except asyncio.CancelledError as error:
+        if error.args != (_LATE,):
+            raise
+        task.uncancel()
         raise DeadlineExceeded from None
+    finally:
+        timer.cancel()
