@@ -102,8 +102,7 @@ def stream(folder: Path) -> None:
 
 def estimate(_: Path) -> None:
     """The simulator at a true observability of 0.7, trained with 0.95 stated. The truth gives the 200 verdicts."""
-    rows = []
-    for seed in range(10):
+    for seed in range(5):
         made = edgewise.simulate(observability=0.7, seed=seed)
         model = edgewise.Model(edgewise.train(made.graph, name=f"seed {seed}", observability={RELATION: 0.95}))
         real = set(zip(*made.truth["unrecorded"].values(), strict=True))
@@ -113,8 +112,7 @@ def estimate(_: Path) -> None:
         ]
         model.call("reviews", {"reviews": said})
         found = edgewise.calibrate(model.release).describe()["relations"][RELATION]
-        rows.append([found["observability"], *found["observability_interval"]])
-    print(pd.DataFrame(rows, columns=["estimate", "low", "high"]).T.to_string())
+        print(f"Seed {seed}: {found['observability']}, within {found['observability_interval']}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 import secrets
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -57,6 +58,7 @@ class Worker:
         self._active, self._ids, self._prefix = 0, itertools.count(1), secrets.token_hex(6).encode()
 
     async def start(self) -> None:
+        sys.setswitchinterval(0.001)  # so that threads with large calls hand the event loop its turn sooner
         self.guard.refresh()
         self.tracer = Tracer() if Tracer.wanted() else None
         self.stage = Stage(pick_device(self.settings.device))
