@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import yaml
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array
 from wheel.wheelfile import WheelFile
 
 from edgewise.engine.operations import find_operation
@@ -30,8 +30,9 @@ SIGNATURE = ModelSignature(
     inputs=Schema(
         [
             *(ColSpec("string", name, required=False) for name in ("head", "relation", "tail", "agent", "zone")),
-            # The engine checks lists itself, much faster than MLflow would.
-            *(ColSpec(AnyType(), name, required=False) for name in ("contexts", "zones", "queries", "triples")),
+            # With one array in the schema, MLflow takes a dict as one row. The engine checks other lists far faster.
+            ColSpec(Array(DataType.string), "zones", required=False),
+            *(ColSpec(AnyType(), name, required=False) for name in ("contexts", "queries", "triples")),
             *(ColSpec(_TYPES[type(x)], name, required=False) for name, x in OPTIONS.items()),
         ]
     ),

@@ -1,6 +1,7 @@
 """The BentoML service."""
 
 import logging
+import os
 from typing import Any
 
 import bentoml
@@ -10,6 +11,7 @@ from edgewise.serving import supervisor
 from edgewise.serving.logs import Tracer, log_as_json
 from edgewise.serving.settings import Settings
 
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # its notices are not JSON, and any stray connection causes one
 settings = Settings.from_environment()
 DRAIN_SECONDS = settings.timeout + 1
 
