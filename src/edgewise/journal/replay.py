@@ -16,8 +16,8 @@ from edgewise.scorers.scorer import Scorer
 class Replay:
     """The graph already holds the edges up to the position `included`. A scorer and competence follow if set."""
 
-    def __init__(self, graph: Graph, included: int = 0) -> None:
-        self.graph, self.included, self.position = LiveGraph(graph), included, 0
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.included, self.position = LiveGraph(graph), 0, 0
         self.scorer: Scorer | None = None
         self.competence: LiveCompetence | None = None
         self.verdicts, self.skipped, self.changes = Verdicts(), 0, 0
