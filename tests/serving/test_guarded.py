@@ -17,7 +17,7 @@ from making import eventually, run_json
 import edgewise
 from edgewise.errors import DeadlineExceeded, Forbidden, Overloaded, Unauthenticated, Unavailable
 from edgewise.registry.registering import register
-from edgewise.serving.access import set_token
+from edgewise.serving.access import Guard, set_token
 from edgewise.serving.launch import on_free_ports, serving
 
 QUERY = {"head": "decision-5", "relation": "approved_by"}
@@ -105,6 +105,14 @@ def test_a_token_can_be_made_and_revoked_while_it_runs(server):
     eventually(lambda: server.http.get("/v1/release", headers=headers).status_code == 401)
 
 
+@pytest.mark.parametrize("options", [{"host": "0.0.0.0"}, {"tokens": "absent.yaml"}])
+def test_a_worker_that_starts_without_its_tokens_file_lets_nobody_in(options):
+    guard = Guard(on_free_ports("closed", **options))
+    guard.refresh()
+    with pytest.raises(Unauthenticated):
+        guard.admit(b"", "read")
+
+
 def test_a_slow_call_holds_up_no_other_and_stops_at_its_deadline(server, connect):
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(connect("read", timeout=1.5).call, "predict", {"queries": server.slow * 3, "k": 20})
@@ -121,7 +129,7 @@ def test_calls_beyond_the_limit_are_refused(server, connect):
     with ThreadPoolExecutor(7) as pool:
         calls = [pool.submit(x.call, "predict", {"queries": server.slow, "k": 20}) for x in clients]
     assert {type(x.exception()) for x in calls} == {Overloaded, DeadlineExceeded}
-    assert sum(isinstance(x.exception(), Overloaded) for x in calls) <= 3
+    assert sum(isinstance(x.exception(), Overloaded) for x in calls) == 3
     eventually(lambda: connect("read").predict(**QUERY))
 
 

@@ -14,12 +14,14 @@ from urllib.parse import urlsplit
 import yaml
 from filelock import FileLock
 
+from edgewise.engine.operations import READ, REVIEW, WRITE
 from edgewise.errors import EdgewiseError, Forbidden, InvalidInput, NotFound, Unauthenticated
 from edgewise.files import read_yaml, replacing
+from edgewise.serving.settings import Settings
 
 log = logging.getLogger(__name__)
 
-ACCESS = ("read", "write", "review")
+ACCESS = (READ, WRITE, REVIEW)
 
 
 def read_tokens(path: Path) -> dict[str, dict[str, Any]]:
@@ -46,7 +48,7 @@ def set_token(path: Path, name: str, access: Collection[str] | None) -> str | No
         tokens, secret = read_tokens(path) if path.exists() else {}, None
         if access:
             secret = f"ew_{secrets.token_urlsafe(32)}"
-            tokens[name] = {"sha256": hashlib.sha256(secret.encode()).hexdigest(), "access": sorted({"read", *access})}
+            tokens[name] = {"sha256": hashlib.sha256(secret.encode()).hexdigest(), "access": sorted({READ, *access})}
         elif tokens.pop(name, None) is None:
             raise NotFound(f"{path} has no token named {name!r}.")
         with replacing(path) as scratch:
@@ -66,9 +68,11 @@ def is_loopback(host: str) -> bool:
 class Guard:
     """Until a tokens file exists, loopback callers may do anything. From then on every call needs a token."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.tokens: dict[str, tuple[str, list[str]]] | None = None
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.tokens_file
+        # A worker that starts after the file has gone must not open a server that was meant to be closed.
+        closed = settings.tokens or not is_loopback(settings.host)
+        self.tokens: dict[str, tuple[str, list[str]]] | None = {} if closed else None
         self._seen: tuple[int, int] | None = None
 
     def refresh(self) -> None:
@@ -93,7 +97,7 @@ class Guard:
         token = self.tokens.get(hashlib.sha256(secret.strip()).hexdigest())
         if token is None or scheme.lower() != b"bearer":
             raise Unauthenticated("Send a valid token, as in Authorization: Bearer TOKEN.")
-        if access != "read" and access not in token[1]:
+        if access != READ and access not in token[1]:
             raise Forbidden(f"This token has no {access} access.")
         return token[0]
 

@@ -52,7 +52,7 @@ class Worker:
     stage: Stage
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.guard, self.merger = settings, Guard(settings.tokens_file), Merger()
+        self.settings, self.guard, self.merger = settings, Guard(settings), Merger()
         self.tracer: Tracer | None = None
         self._turn: list[float] = []  # when this turn of the event loop began
         self._active, self._ids, self._prefix = 0, itertools.count(1), secrets.token_hex(6).encode()
